@@ -1,0 +1,103 @@
+package casscript
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"unsafe"
+
+	"github.com/redis/go-redis/v9"
+)
+
+// The two answers of PEXPIRETIME that are not times.
+const (
+	NoExpiry int64 = -1
+	Absent   int64 = -2
+)
+
+// ErrNotString is the error of a key that holds another Redis type.
+var ErrNotString = errors.New("the key holds another Redis type than string")
+
+// Snapshot is the version of a key: what a later [Change] is compared with.
+type Snapshot struct {
+	Value    []byte // must not be modified
+	ExpireAt int64  // a time, NoExpiry or Absent
+	Err      error  // ErrNotString, or why the key could not be read
+}
+
+// Present reports whether the key exists.
+func (s Snapshot) Present() bool { return s.ExpireAt != Absent }
+
+// Capture reads the value and the expiry of each key.
+//
+// The two are not read in one step, and need not be: a write between them
+// gives a pair that the key does not have, and the swap refuses it.
+func (s *Store) Capture(ctx context.Context, keys []string) []Snapshot {
+	snaps := make([]Snapshot, len(keys))
+	if s.cluster {
+		s.captureEach(ctx, keys, snaps)
+		return snaps
+	}
+	for from := 0; from < len(keys); from += s.keysPerCommand() {
+		to := min(from+s.keysPerCommand(), len(keys))
+		s.captureTogether(ctx, keys[from:to], snaps[from:to])
+	}
+	return snaps
+}
+
+func (s *Store) captureTogether(ctx context.Context, keys []string, snaps []Snapshot) {
+	pipe := s.rdb.Pipeline()
+	values := redis.NewSliceCmd(ctx, appendKeys(command(len(keys), "mget"), keys)...)
+	_ = pipe.Process(ctx, values)
+	expiries := s.queueExpiries(ctx, pipe, keys)
+	if _, err := pipe.Exec(ctx); err != nil {
+		for i := range snaps {
+			snaps[i].Err = captureError(err)
+		}
+		return
+	}
+	for i, value := range values.Val() {
+		text, isString := value.(string)
+		expireAt, _ := expiries.at(i)
+		snaps[i] = Snapshot{Value: bytesOf(text), ExpireAt: expireAt}
+		if isString != snaps[i].Present() {
+			// MGET shows another type as nil. Only GET tells that from a racing write.
+			s.captureEach(ctx, keys[i:i+1], snaps[i:i+1])
+		}
+	}
+}
+
+func (s *Store) captureEach(ctx context.Context, keys []string, snaps []Snapshot) {
+	pipe := s.rdb.Pipeline()
+	values := make([]*redis.StringCmd, len(keys))
+	for i, key := range keys {
+		values[i] = pipe.Get(ctx, key)
+	}
+	expiries := s.queueExpiries(ctx, pipe, keys)
+	_, _ = pipe.Exec(ctx) // each command has its own error
+	for i, value := range values {
+		expireAt, err := expiries.at(i)
+		switch {
+		case errors.Is(value.Err(), redis.Nil):
+			snaps[i] = Snapshot{ExpireAt: Absent}
+		case value.Err() != nil:
+			snaps[i] = Snapshot{ExpireAt: expireAt, Err: captureError(value.Err())}
+		case err != nil:
+			snaps[i] = Snapshot{Err: captureError(err)}
+		default:
+			snaps[i] = Snapshot{Value: bytesOf(value.Val()), ExpireAt: expireAt}
+		}
+	}
+}
+
+func captureError(err error) error {
+	if redis.HasErrorPrefix(err, "WRONGTYPE") {
+		return ErrNotString
+	}
+	return fmt.Errorf("read from Redis: %w", err)
+}
+
+// bytesOf views a reply as bytes. Copying would double the memory traffic of a batch.
+func bytesOf(reply string) []byte {
+	return unsafe.Slice(unsafe.StringData(reply), len(reply))
+}

@@ -1,0 +1,24 @@
+// Package casscript is the only code that changes a cached key.
+//
+// Redis decides every race. A caller takes a [Snapshot] before it reads the
+// database and hands it back with its [Change]; the script applies the change
+// only if the key is still as the snapshot shows it:
+//
+//  1. A captures the key and reads the old row.
+//  2. A stalls, for any length of time.
+//  3. B commits a new row, then writes or deletes the key.
+//  4. A wakes and swaps. The key no longer matches, so A is refused.
+//
+// No lock takes part in this, so a stalled lock holder can do no harm.
+//
+// The comparison covers the whole stored value, since an application may edit
+// a value and keep its version field. Where bytes can repeat, it covers the
+// key's expiry too.
+//
+// Step 4 cannot refuse A if the key was absent in step 1 and deleted in step 3:
+// Redis keeps no trace of that. So a write to an absent key is provisional. It
+// has a short life, which marks it for whoever meets it next, and it becomes
+// ordinary only through a read that begins [SettleAfter] later.
+//
+// All times are epoch milliseconds on Redis's clock.
+package casscript

@@ -1,0 +1,87 @@
+package casscript
+
+import (
+	"context"
+	_ "embed"
+
+	"github.com/redis/go-redis/v9"
+)
+
+// Expiries reads each key's expiry and none of its value.
+func (s *Store) Expiries(ctx context.Context, keys []string) []Snapshot {
+	pipe := s.rdb.Pipeline()
+	expiries := s.queueExpiries(ctx, pipe, keys)
+	_, _ = pipe.Exec(ctx) // each command has its own error
+	snaps := make([]Snapshot, len(keys))
+	for i := range snaps {
+		var err error
+		if snaps[i].ExpireAt, err = expiries.at(i); err != nil {
+			snaps[i].Err = captureError(err)
+		}
+	}
+	return snaps
+}
+
+// Window is a part of a value. It is empty for an absent key.
+type Window struct {
+	Bytes []byte
+	Err   error // ErrNotString, or why the key could not be read
+}
+
+// Windows reads the same GETRANGE of each key, at a cost that does not depend
+// on the size of the values.
+func (s *Store) Windows(ctx context.Context, keys []string, start, end int64) []Window {
+	pipe := s.rdb.Pipeline()
+	ranges := make([]*redis.StringCmd, len(keys))
+	for i, key := range keys {
+		ranges[i] = pipe.GetRange(ctx, key, start, end)
+	}
+	_, _ = pipe.Exec(ctx) // each command has its own error
+	windows := make([]Window, len(keys))
+	for i, cmd := range ranges {
+		windows[i].Bytes = bytesOf(cmd.Val())
+		if err := cmd.Err(); err != nil {
+			windows[i].Err = captureError(err)
+		}
+	}
+	return windows
+}
+
+//go:embed expiries.lua
+var expiriesSource string
+
+type queuedExpiries struct {
+	each     []*redis.IntCmd
+	together []*redis.IntSliceCmd
+	perCall  int
+}
+
+func (s *Store) queueExpiries(ctx context.Context, pipe redis.Pipeliner, keys []string) queuedExpiries {
+	queued := queuedExpiries{perCall: s.keysPerCommand()}
+	for from := 0; from < len(keys); from += queued.perCall {
+		part := keys[from:min(from+queued.perCall, len(keys))]
+		if len(part) == 1 && from == len(queued.each) {
+			cmd := redis.NewIntCmd(ctx, "pexpiretime", part[0])
+			queued.each = append(queued.each, cmd)
+			_ = pipe.Process(ctx, cmd)
+			continue
+		}
+		// The source is shorter than a few keys, and sending it rules out NOSCRIPT.
+		args := append(command(len(part)+2, "eval"), expiriesSource, len(part))
+		cmd := redis.NewIntSliceCmd(ctx, appendKeys(args, part)...)
+		queued.together = append(queued.together, cmd)
+		_ = pipe.Process(ctx, cmd)
+	}
+	return queued
+}
+
+func (q queuedExpiries) at(i int) (int64, error) {
+	if q.each != nil {
+		return q.each[i].Result()
+	}
+	times, err := q.together[i/q.perCall].Result()
+	if err != nil {
+		return 0, err
+	}
+	return times[i%q.perCall], nil
+}

@@ -1,0 +1,60 @@
+package testbed
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime/debug"
+	"slices"
+	"sync"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/preheatd/preheatd/internal/throwaway"
+)
+
+// Binary returns the path of preheatd: PREHEATD_TEST_BINARY if that is set,
+// or else a build made once per test process, with -race if the tests have it.
+func Binary(t testing.TB) string {
+	t.Helper()
+	if path := os.Getenv("PREHEATD_TEST_BINARY"); path != "" {
+		return path
+	}
+	requireMain(t)
+	path, err := sharedBinary()
+	require.NoError(t, err)
+	return path
+}
+
+var sharedBinary = sync.OnceValues(func() (string, error) {
+	dir, err := throwaway.NewDir()
+	if err != nil {
+		return "", err
+	}
+	closeAfterTests(dir.Close)
+
+	path := filepath.Join(dir.Path(), "preheatd")
+	build := exec.Command("go", "build", fmt.Sprintf("-race=%t", raceEnabled()), "-o", path,
+		"github.com/preheatd/preheatd/cmd/preheatd")
+	build.Dir = shared.packageDir
+	if output, err := build.CombinedOutput(); err != nil {
+		return "", fmt.Errorf("build preheatd: %w\n%s", err, output)
+	}
+	return path, nil
+})
+
+func raceEnabled() bool {
+	info, ok := debug.ReadBuildInfo()
+	return ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+}
+
+// Start starts cmd, which is killed when the test, or the test process, ends.
+func Start(t testing.TB, cmd *exec.Cmd) *throwaway.Process {
+	t.Helper()
+	process, err := throwaway.StartProcess(cmd)
+	require.NoError(t, err)
+	t.Cleanup(process.Kill)
+	return process
+}

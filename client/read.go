@@ -1,0 +1,213 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/preheatd/preheatd/casscript"
+)
+
+// State says what a [Result] holds.
+type State uint8
+
+const (
+	// Failed: there is no answer, and the call returned an error.
+	Failed State = iota
+	// Fresh: the value is within its TTL.
+	Fresh
+	// Stale: the value is past its TTL, and is being rebuilt.
+	Stale
+	// NotFound: the loader found no row.
+	NotFound
+)
+
+func (s State) String() string {
+	switch s {
+	case Fresh:
+		return "fresh"
+	case Stale:
+		return "stale"
+	case NotFound:
+		return "not found"
+	default:
+		return "failed"
+	}
+}
+
+// Result is the answer for one id. Its value is the caller's own copy.
+type Result[V any] struct {
+	Value V
+	State State
+	// Age is the time since the value was stored, or 0 if the key does not tell.
+	// Unless the format has a creation time, it is reckoned from the expiry and TTL.
+	Age time.Duration
+}
+
+// Found reports whether there is a value, fresh or stale.
+func (r Result[V]) Found() bool { return r.State == Fresh || r.State == Stale }
+
+func (r *Result[V]) describe(e entry, now int64) {
+	switch {
+	case e.data == nil:
+		r.State = NotFound
+	case now < e.expiry:
+		r.State = Fresh
+	default:
+		r.State = Stale
+	}
+	if e.created > 0 {
+		r.Age = time.Duration(max(0, now-e.created)) * time.Millisecond
+	}
+}
+
+// Get returns the id's value, from Redis or else from the loader. A missing row
+// is a [NotFound] result, not an error; nor is it an error if only Redis fails.
+func (c *Cache[K, V]) Get(ctx context.Context, id K) (Result[V], error) {
+	key, err := c.pattern.key(id)
+	if err != nil {
+		return Result[V]{}, err
+	}
+	results := make([]Result[V], 1)
+	err = c.get(ctx, []K{id}, []string{key}, results)
+	return results[0], err
+}
+
+// GetMany is [Cache.Get] for many ids in one round trip; misses are loaded in
+// batches. It returns one result for each id, in order. With an error, the ids
+// that have no answer are [Failed] and the others are good.
+func (c *Cache[K, V]) GetMany(ctx context.Context, ids []K) ([]Result[V], error) {
+	results := make([]Result[V], len(ids))
+	keys, err := c.pattern.keys(ids)
+	if err != nil || len(ids) == 0 {
+		return results, err
+	}
+	return results, c.get(ctx, ids, keys, results)
+}
+
+func (c *Cache[K, V]) get(ctx context.Context, ids []K, keys []string, results []Result[V]) error {
+	if c.ctx.Err() != nil {
+		return ErrClosed
+	}
+	var one [1]casscript.Snapshot
+	snaps := c.read(ctx, keys, one[:0])
+	now := c.store.EstimateNow()
+	var clockErr, outage error
+	if now == 0 && !unreadable(snaps[0]) {
+		now, clockErr = c.now(ctx)
+	}
+
+	var misses []miss[K, V]
+	var hits uint64
+	for i, snap := range snaps {
+		m := miss[K, V]{request: request[K]{id: ids[i], key: keys[i]}, result: &results[i]}
+		switch {
+		case unreadable(snap):
+			m.withoutRedis, outage = true, snap.Err
+		case clockErr != nil:
+			m.withoutRedis, outage = true, clockErr
+		case snap.Present() && now != 0:
+			served, fresh := c.serveStored(&m, snap, now)
+			if fresh {
+				hits++
+			}
+			if served {
+				continue
+			}
+		}
+		misses = append(misses, m)
+	}
+	c.counters.hits.Add(hits)
+	if len(misses) == 0 {
+		return nil
+	}
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	if outage != nil {
+		c.redisFailed(c.config.KeyPattern, outage)
+	}
+	c.counters.misses.Add(uint64(len(misses)))
+	return c.awaitMisses(ctx, misses)
+}
+
+// serveStored answers from a present key, if its value will do.
+func (c *Cache[K, V]) serveStored(m *miss[K, V], snap casscript.Snapshot, now int64) (served, fresh bool) {
+	e, err := c.open(snap, now, &m.result.Value)
+	verdict := reload
+	if err == nil {
+		verdict = c.judge(e, now)
+	}
+	switch verdict {
+	case serve:
+	case serveAndRebuild:
+		c.counters.staleHits.Add(1)
+		c.scheduleRebuild(m.request)
+	case serveAndShorten:
+		c.scheduleShortening(m.request, snap)
+	case reloadEarly, reload:
+		*m.result = Result[V]{}
+		if verdict == reloadEarly {
+			m.fallback = e
+		}
+		return false, false
+	}
+	m.result.describe(e, now)
+	return true, verdict != serveAndRebuild
+}
+
+// unreadable tells a failure of Redis from a key of another type.
+func unreadable(snap casscript.Snapshot) bool {
+	return snap.Err != nil && !errors.Is(snap.Err, casscript.ErrNotString)
+}
+
+// read appends the keys' values to snaps. It asks for their Redis expiries only
+// if the format has no expiry of its own.
+func (c *Cache[K, V]) read(ctx context.Context, keys []string, snaps []casscript.Snapshot) []casscript.Snapshot {
+	switch {
+	case !c.format.HasExpiry():
+		return c.store.Capture(ctx, keys)
+	case len(keys) == 1:
+		return append(snaps, snapshotOf(c.rdb.Get(ctx, keys[0]).Bytes()))
+	}
+	snaps = make([]casscript.Snapshot, len(keys))
+	if c.cluster {
+		pipe := c.rdb.Pipeline()
+		values := make([]*redis.StringCmd, len(keys))
+		for i, key := range keys {
+			values[i] = pipe.Get(ctx, key)
+		}
+		_, _ = pipe.Exec(ctx) // each command has its own error
+		for i, value := range values {
+			snaps[i] = snapshotOf(value.Bytes())
+		}
+		return snaps
+	}
+	values, err := c.rdb.MGet(ctx, keys...).Result()
+	for i := range snaps {
+		if err != nil {
+			snaps[i] = snapshotOf(nil, err)
+		} else if text, present := values[i].(string); present {
+			snaps[i].Value = []byte(text)
+		} else {
+			snaps[i].ExpireAt = casscript.Absent
+		}
+	}
+	return snaps
+}
+
+func snapshotOf(value []byte, err error) casscript.Snapshot {
+	switch {
+	case err == nil:
+		return casscript.Snapshot{Value: value}
+	case errors.Is(err, redis.Nil):
+		return casscript.Snapshot{ExpireAt: casscript.Absent}
+	case redis.HasErrorPrefix(err, "WRONGTYPE"):
+		return casscript.Snapshot{Err: casscript.ErrNotString}
+	default:
+		return casscript.Snapshot{Err: fmt.Errorf("read from Redis: %w", err)}
+	}
+}

@@ -1,7 +1,10 @@
 package testbed
 
 import (
+	"context"
 	"crypto/tls"
+	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/redis/go-redis/v9"
@@ -40,4 +43,43 @@ func startRedis(t testing.TB, spec throwaway.Spec, tlsConfig *tls.Config) *Redis
 	client := redis.NewClient(&redis.Options{Addr: server.Addr(), TLSConfig: tlsConfig, ContextTimeoutEnabled: true})
 	t.Cleanup(func() { _ = client.Close() })
 	return &RedisServer{Server: server, client: client}
+}
+
+// Info returns one field of INFO, or "" if the server does not give it.
+func (r *RedisServer) Info(field string) string {
+	if !r.Running() {
+		return ""
+	}
+	for line := range strings.Lines(r.client.Info(context.Background()).Val()) {
+		if value, found := strings.CutPrefix(line, field+":"); found {
+			return strings.TrimSpace(value)
+		}
+	}
+	return ""
+}
+
+// Replica starts a replica of this server, and returns once the two are linked.
+func (r *RedisServer) Replica(args ...string) *RedisServer {
+	r.t.Helper()
+	replica := Redis(r.t, append([]string{"--replicaof", loopback, strconv.Itoa(r.Port())}, args...)...)
+	replica.awaitMasterLink()
+	return replica
+}
+
+func (r *RedisServer) awaitMasterLink() {
+	r.t.Helper()
+	Eventually(r.t, patience, r.Addr()+" is linked to its master", func() bool {
+		return r.Info("master_link_status") == "up"
+	})
+}
+
+// CatchUp returns once this replica has all that master has written so far.
+func (r *RedisServer) CatchUp(master *RedisServer) {
+	r.t.Helper()
+	written, err := strconv.Atoi(master.Info("master_repl_offset"))
+	require.NoError(r.t, err)
+	Eventually(r.t, patience, r.Addr()+" catches up with "+master.Addr(), func() bool {
+		applied, err := strconv.Atoi(r.Info("slave_repl_offset"))
+		return err == nil && applied >= written
+	})
 }

@@ -12,6 +12,8 @@ import (
 	"go.uber.org/goleak"
 )
 
+const loopback = "127.0.0.1"
+
 // patience bounds each wait for a server. It is generous for busy machines.
 const patience = time.Minute
 

@@ -1,0 +1,32 @@
+// Package bench measures preheatd beside its rivals on real servers. Each
+// benchmark runs them in turn for several rounds, so only its ratios carry
+// over to another machine. Run them with make bench.
+package bench
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/preheatd/preheatd/internal/testbed"
+)
+
+func TestMain(m *testing.M) { testbed.Main(m) }
+
+func median(values []float64) float64 { return quantile(values, 0.5) }
+
+// quantile is 0 for no values.
+func quantile(values []float64, q float64) float64 {
+	if len(values) == 0 {
+		return 0
+	}
+	return slices.Sorted(slices.Values(values))[int(q*float64(len(values)))]
+}
+
+// medianRatio pairs the rounds, so that a slow moment of the machine hits both sides.
+func medianRatio(ours, theirs []float64) float64 {
+	ratios := make([]float64, len(ours))
+	for i := range ratios {
+		ratios[i] = ours[i] / theirs[i]
+	}
+	return median(ratios)
+}

@@ -1,0 +1,131 @@
+package envelope
+
+import (
+	"bytes"
+	"errors"
+	"unicode/utf8"
+)
+
+var (
+	errClashBinary   = errors.New("the value is binary, and the list's data is not")
+	errClashNotJSON  = errors.New("the value is not JSON, and the list's data is")
+	errClashWrapper  = errors.New("the value is a wrapper with an expiry, and the list writes the data alone")
+	errClashEmbedded = errors.New("the value is JSON held in a string, and the list's data is not")
+	errClashTyped    = errors.New("the value names its Java class, and the list's data does not")
+)
+
+// Clash returns an error if replacing stored by data would break a reader. A
+// format that is the data alone has no structure by which Read could tell; for
+// every other format the answer is nil.
+func (f *Format) Clash(stored, data []byte) error {
+	if !f.raw && (f.root.role != slotData || f.embedded || f.data.embedded) || bytes.Equal(stored, data) {
+		return nil
+	}
+	if isBinary(stored) {
+		if isBinary(data) {
+			return nil
+		}
+		return errClashBinary
+	}
+	stored, data = trimSpace(stored), trimSpace(data)
+	if isNullMarker(stored) {
+		return nil
+	}
+	valid, wrapper := inspect(stored)
+	switch {
+	case wrapper:
+		_, own := ownEnvelope(stored)
+		if _, alike := inspect(data); alike || own {
+			return nil
+		}
+		return errClashWrapper
+	case !isContainer(data):
+		return nil
+	case !valid:
+		return ifJSON(data, errClashNotJSON)
+	case hasPrefix(stored, `"{\"`) || hasPrefix(stored, `"[{\"`):
+		return ifJSON(data, errClashEmbedded)
+	case namesClass(stored) && !bytes.Contains(data, []byte(`"@`)):
+		return ifJSON(data, errClashTyped)
+	}
+	return nil
+}
+
+// ifJSON spares text that merely starts with a bracket.
+func ifJSON(data []byte, err error) error {
+	if checkJSON(data) != nil {
+		return nil
+	}
+	return err
+}
+
+func isBinary(b []byte) bool { return bytes.IndexByte(b, 0) >= 0 || !utf8.Valid(b) }
+
+func namesClass(b []byte) bool { return hasPrefix(b, `{"@class":`) || hasPrefix(b, `{"@type":`) }
+
+// inspect reports whether b is JSON, and whether it looks like data beside an
+// expiry. Only names count, so a row keeps its verdict when a column turns null.
+func inspect(b []byte) (valid, wrapper bool) {
+	switch at(b, 0) {
+	case '{':
+		return inspectObject(b)
+	case '[':
+		count, typed := 0, false
+		valid = eachValue(b, func(_, value []byte) {
+			if count++; count == 1 {
+				typed = value[0] == '"'
+			} else if count == 2 && typed && value[0] == '{' { // ["class",{…}]
+				_, wrapper = inspectObject(value)
+			}
+		}) == len(b)
+		return valid, valid && wrapper && count == 2
+	}
+	valid = skipValue(b, 0, 0) == len(b)
+	if valid && hasPrefix(b, `"{`) {
+		_, wrapper = inspectObject(unquote(b))
+	}
+	return valid, wrapper
+}
+
+func inspectObject(b []byte) (valid, wrapper bool) {
+	// A wrapper is small. An object with an id, or many fields, is a row.
+	const maxWrapperFields = 6
+	var keys, values [maxWrapperFields][]byte
+	count, row := 0, false
+	valid = eachValue(b, func(key, value []byte) {
+		if row = row || count == maxWrapperFields || string(key) == `"id"`; !row {
+			keys[count], values[count] = key, value
+			count++
+		}
+	}) == len(b)
+	if !valid || row {
+		return valid, false
+	}
+	data, expiry := count == 1, false
+	for i := range count {
+		name := simplify(string(unquote(keys[i])))
+		data = data || namesData(name) || values[i][0] == '{'
+		expiry = expiry || namesEnd(name) || (namesData(name) || namesMetadata(name)) && holdsEnd(values[i], namesData(name))
+	}
+	return true, data && expiry
+}
+
+// holdsEnd looks for an expiry one level down: in the metadata, or beside the
+// data in a second wrapper.
+func holdsEnd(b []byte, needData bool) bool {
+	if b[0] == '[' { // ["class",{…}]
+		eachValue(b, func(_, value []byte) { b = value })
+	}
+	if b[0] != '{' {
+		return false
+	}
+	var data, expiry bool
+	eachValue(b, func(key, _ []byte) {
+		name := simplify(string(unquote(key)))
+		data = data || namesData(name) || name == "createdtime"
+		expiry = expiry || namesEnd(name)
+	})
+	return expiry && (data || !needData)
+}
+
+func namesEnd(name string) bool { return namesExpiry(name) || namesLifetime(name) }

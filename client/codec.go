@@ -20,6 +20,11 @@ func newCodec[V any](raw bool) codec[V] {
 	return codec[V]{}
 }
 
+// isNull recognises JSON's null, which would decode as a row of zeros.
+func (c codec[V]) isNull(data []byte) bool {
+	return c.asIs == reflect.Invalid && string(data) == "null"
+}
+
 func (c codec[V]) encode(value V) ([]byte, error) {
 	switch c.asIs {
 	case reflect.String:
@@ -31,7 +36,7 @@ func (c codec[V]) encode(value V) ([]byte, error) {
 	if err != nil {
 		return nil, fmt.Errorf("encode the value: %w", err)
 	}
-	if string(data) != "null" {
+	if !c.isNull(data) {
 		return data, nil
 	}
 	// A nil slice or map is a row with nothing in it, and null would call it missing.

@@ -44,7 +44,7 @@ type Config struct {
 	// the larger of 2 × TTL and an hour, and none for hutool or for a key that
 	// had none. A format without an expiry, such as raw, has only TTL.
 	HardTTL time.Duration
-	// Format is envelope (the default), raw, hutool or a template.
+	// Format is a format's name or a template. The default is envelope.
 	Format string
 	// TimeZone is required by formats that write local times.
 	TimeZone string
@@ -98,13 +98,15 @@ func (c Config) withDefaults(format *envelope.Format) Config {
 }
 
 func (c Config) check(format *envelope.Format) error {
+	// A format with coarse times would store a shorter-lived value as already stale.
+	shortest := MinTTL + time.Duration(max(0, format.Slack()-envelope.SealSpan))*time.Millisecond
 	switch {
 	case c.KeyPattern == "" || strings.Count(c.KeyPattern, "*") > 1:
 		return fmt.Errorf(`KeyPattern is %q; it must be a key with at most one *, such as "shop:*"`, c.KeyPattern)
-	case c.TTL < MinTTL:
-		return fmt.Errorf("TTL is %v; it must be at least %v", c.TTL, MinTTL)
-	case c.NotFoundTTL != 0 && c.NotFoundTTL < MinTTL:
-		return fmt.Errorf("NotFoundTTL is %v; it must be at least %v", c.NotFoundTTL, MinTTL)
+	case c.TTL < shortest:
+		return fmt.Errorf("TTL is %v; it must be at least %v", c.TTL, shortest)
+	case c.NotFoundTTL != 0 && c.NotFoundTTL < shortest:
+		return fmt.Errorf("NotFoundTTL is %v; it must be at least %v", c.NotFoundTTL, shortest)
 	case c.HardTTL != 0 && !format.HasExpiry():
 		return fmt.Errorf("HardTTL is set, but format %q has no expiry of its own: its Redis TTL is TTL", c.Format)
 	case c.HardTTL != 0 && c.HardTTL != NoHardTTL && c.HardTTL < c.TTL+c.TTL/2:

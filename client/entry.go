@@ -38,6 +38,9 @@ func (c *Cache[K, V]) open(snap casscript.Snapshot, now int64, value *V) (entry,
 	e := entry{data: stored.Data, expiry: stored.Expiry, created: stored.Created}
 	if !c.format.HasExpiry() {
 		e.expiry = c.expiryFromRedis(snap, now)
+		if c.codec.isNull(e.data) {
+			e.data = nil
+		}
 	}
 	if e.created == 0 && e.expiry > 0 && e.expiry != never {
 		e.created = e.expiry - c.lifetime(e.data).Milliseconds()
@@ -101,7 +104,7 @@ func (c *Cache[K, V]) lifetime(data []byte) time.Duration {
 func (c *Cache[K, V]) wrap(data []byte, now int64) ([]byte, error) {
 	stored, _ := c.format.Append(nil, data, now, now+c.lifetime(data).Milliseconds())
 	if _, err := c.format.Read(stored); err != nil {
-		// Every later read would take it for foreign.
+		// Too large or too deep: every later read would take it for foreign.
 		return nil, fmt.Errorf("the value does not fit the format: %w", err)
 	}
 	return stored, nil

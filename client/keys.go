@@ -23,28 +23,43 @@ func parseKeyPattern[K ID](pattern string) (p keyPattern[K]) {
 }
 
 func (p keyPattern[K]) key(id K) (string, error) {
+	var room [128]byte
+	key, err := p.appendKey(room[:0], id)
+	return string(key), err
+}
+
+// keys cuts all the keys from one string, to allocate once.
+func (p keyPattern[K]) keys(ids []K) ([]string, error) {
+	const usualID = 8
+	text := make([]byte, 0, len(ids)*(len(p.prefix)+usualID+len(p.suffix)))
+	ends := make([]int, len(ids))
+	for i, id := range ids {
+		var err error
+		if text, err = p.appendKey(text, id); err != nil {
+			return nil, err
+		}
+		ends[i] = len(text)
+	}
+	keys, all, start := make([]string, len(ids)), string(text), 0
+	for i, end := range ends {
+		keys[i], start = all[start:end], end
+	}
+	return keys, nil
+}
+
+func (p keyPattern[K]) appendKey(dst []byte, id K) ([]byte, error) {
+	dst = append(dst, p.prefix...)
 	// Not fmt: an id's String method must not change its key.
 	switch value := reflect.ValueOf(id); {
 	case !p.hasID && !value.IsZero():
-		return "", fmt.Errorf("KeyPattern %q has no * to stand for id %v", p.prefix, id)
+		return nil, fmt.Errorf("KeyPattern %q has no * to stand for id %v", p.prefix, id)
 	case !p.hasID:
-		return p.prefix, nil
 	case value.CanInt():
-		var digits [20]byte
-		return p.prefix + string(strconv.AppendInt(digits[:0], value.Int(), 10)) + p.suffix, nil
+		dst = strconv.AppendInt(dst, value.Int(), 10)
 	case value.CanUint():
-		return p.prefix + strconv.FormatUint(value.Uint(), 10) + p.suffix, nil
+		dst = strconv.AppendUint(dst, value.Uint(), 10)
 	default:
-		return p.prefix + value.String() + p.suffix, nil
+		dst = append(dst, value.String()...)
 	}
-}
-
-func (p keyPattern[K]) keys(ids []K) (keys []string, err error) {
-	keys = make([]string, len(ids))
-	for i, id := range ids {
-		if keys[i], err = p.key(id); err != nil {
-			return nil, err
-		}
-	}
-	return keys, nil
+	return append(dst, p.suffix...), nil
 }

@@ -2,11 +2,7 @@ package client
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"time"
-
-	"github.com/redis/go-redis/v9"
 
 	"github.com/preheatd/preheatd/casscript"
 )
@@ -157,57 +153,4 @@ func (c *Cache[K, V]) serveStored(m *miss[K, V], snap casscript.Snapshot, now in
 	}
 	m.result.describe(e, now)
 	return true, verdict != serveAndRebuild
-}
-
-// unreadable tells a failure of Redis from a key of another type.
-func unreadable(snap casscript.Snapshot) bool {
-	return snap.Err != nil && !errors.Is(snap.Err, casscript.ErrNotString)
-}
-
-// read appends the keys' values to snaps. It asks for their Redis expiries only
-// if the format has no expiry of its own.
-func (c *Cache[K, V]) read(ctx context.Context, keys []string, snaps []casscript.Snapshot) []casscript.Snapshot {
-	switch {
-	case !c.format.HasExpiry():
-		return c.store.Capture(ctx, keys)
-	case len(keys) == 1:
-		return append(snaps, snapshotOf(c.rdb.Get(ctx, keys[0]).Bytes()))
-	}
-	snaps = make([]casscript.Snapshot, len(keys))
-	if c.cluster {
-		pipe := c.rdb.Pipeline()
-		values := make([]*redis.StringCmd, len(keys))
-		for i, key := range keys {
-			values[i] = pipe.Get(ctx, key)
-		}
-		_, _ = pipe.Exec(ctx) // each command has its own error
-		for i, value := range values {
-			snaps[i] = snapshotOf(value.Bytes())
-		}
-		return snaps
-	}
-	values, err := c.rdb.MGet(ctx, keys...).Result()
-	for i := range snaps {
-		if err != nil {
-			snaps[i] = snapshotOf(nil, err)
-		} else if text, present := values[i].(string); present {
-			snaps[i].Value = []byte(text)
-		} else {
-			snaps[i].ExpireAt = casscript.Absent
-		}
-	}
-	return snaps
-}
-
-func snapshotOf(value []byte, err error) casscript.Snapshot {
-	switch {
-	case err == nil:
-		return casscript.Snapshot{Value: value}
-	case errors.Is(err, redis.Nil):
-		return casscript.Snapshot{ExpireAt: casscript.Absent}
-	case redis.HasErrorPrefix(err, "WRONGTYPE"):
-		return casscript.Snapshot{Err: casscript.ErrNotString}
-	default:
-		return casscript.Snapshot{Err: fmt.Errorf("read from Redis: %w", err)}
-	}
 }

@@ -146,6 +146,7 @@ func TestFormats(t *testing.T) {
 	t.Parallel()
 	for _, format := range []struct{ name, zone, holds string }{
 		{"raw", "", `^\{"name":"one"\}$`},
+		{`{"body":"$data","until":"$expiry seconds persistent"}`, "", `^\{"body":\{"name":"one"\},"until":\d{10}\}$`},
 		{"hutool", "Asia/Shanghai", `^\{"data":\{"name":"one"\},"expireTime":\d+\}$`},
 	} {
 		t.Run(format.name, func(t *testing.T) {
@@ -171,6 +172,12 @@ func TestFormats(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestRawNullIsAMissingRow(t *testing.T) {
+	f := newFixture(t)
+	require.NoError(t, f.rdb.Set(t.Context(), key(1), "null", time.Minute).Err())
+	require.Equal(t, client.NotFound, f.get(f.open(client.Config{Format: "raw"}), 1).State)
 }
 
 func TestRawTextIsStoredAsItIs(t *testing.T) {

@@ -107,7 +107,7 @@ func (c *RedisCluster) slotOwner(slot int) *RedisServer {
 }
 
 func (c *RedisCluster) ownerSeenBy(viewer *RedisServer, slot int) *RedisServer {
-	for _, span := range viewer.client.ClusterSlots(context.Background()).Val() {
+	for _, span := range slotsSeenBy(viewer) {
 		for node, id := range c.ids {
 			if span.Start <= slot && slot <= span.End && span.Nodes[0].ID == id {
 				return node
@@ -154,8 +154,7 @@ func (c *RedisCluster) BeginMove(slot int, to *RedisServer) (finish func()) {
 // Failover kills a master, and returns the replica that took its place.
 func (c *RedisCluster) Failover(master *RedisServer) *RedisServer {
 	c.t.Helper()
-	spans, err := master.client.ClusterSlots(context.Background()).Result()
-	require.NoError(c.t, err)
+	spans := slotsSeenBy(master)
 	own := slices.IndexFunc(spans, func(span redis.ClusterSlot) bool { return span.Nodes[0].ID == c.ids[master] })
 	require.GreaterOrEqual(c.t, own, 0, "%s serves no slot", master.Addr())
 	master.Kill()
@@ -169,14 +168,13 @@ func (c *RedisCluster) AwaitHealthy() {
 	c.t.Helper()
 	ctx := context.Background()
 	c.awaitEveryNode("sees a healthy cluster", func(node *RedisServer) bool {
-		spans, err := node.client.ClusterSlots(ctx).Result()
 		running := c.running()
-		for _, span := range spans {
+		for _, span := range slotsSeenBy(node) {
 			if !slices.ContainsFunc(running, func(n *RedisServer) bool { return c.ids[n] == span.Nodes[0].ID }) {
 				return false
 			}
 		}
-		return err == nil && strings.Contains(node.client.ClusterInfo(ctx).Val(), "cluster_state:ok")
+		return strings.Contains(node.client.ClusterInfo(ctx).Val(), "cluster_state:ok")
 	})
 }
 
@@ -189,4 +187,8 @@ func (c *RedisCluster) awaitEveryNode(what string, cond func(*RedisServer) bool)
 
 func (c *RedisCluster) running() []*RedisServer {
 	return slices.DeleteFunc(slices.Clone(c.Nodes), func(node *RedisServer) bool { return !node.Running() })
+}
+
+func slotsSeenBy(node *RedisServer) []redis.ClusterSlot {
+	return node.client.ClusterSlots(context.Background()).Val() //nolint:staticcheck // go-redis routes by this view
 }

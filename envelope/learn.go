@@ -131,6 +131,9 @@ func (l *learner) derive() (template string, err error) {
 	if l.data, err = l.findData(); err != nil {
 		return "", err
 	}
+	if i := l.valueIndex(); i >= 0 && l.Columns[i].Kind == KindText && l.data == l.root && !l.embedded && l.root.text[0] != '"' {
+		return "raw", nil // text that happens to be JSON
+	}
 	times, err := l.learnWrapper()
 	if err != nil {
 		return "", err

@@ -53,25 +53,26 @@ func (f *Format) chooseWindow() window {
 	}
 	w.lookalikes = []string{"null", `"null"`, `""`, nullValue}
 	if w.tail {
-		f.addOmissions(&w)
+		for _, gone := range f.omissible() {
+			w.addLookalike(f.root, gone, "")
+			w.addLookalike(f.root, gone, nullValue)
+		}
 	}
 	return w
 }
 
-// addOmissions notes what precedes a tail when the data's field is left out.
-func (f *Format) addOmissions(w *window) {
-	for _, omitted := range f.omissible() {
-		var l layout
-		l.add(f.root, omitted, "")
-		first := slices.IndexFunc(l.parts, func(p part) bool { return p.slot == w.parts[0].slot })
-		if first < 0 {
-			continue
-		}
-		if rest, ok := strings.CutSuffix(l.parts[first].before, w.parts[0].before); ok && rest == "" {
-			w.objectsOnly = true
-		} else if ok {
-			w.lookalikes = append(w.lookalikes, rest)
-		}
+// addLookalike notes what precedes a tail when marker stands for a field that holds the data.
+func (w *window) addLookalike(root, gone *field, marker string) {
+	var l layout
+	l.add(root, gone, marker)
+	first := slices.IndexFunc(l.parts, func(p part) bool { return p.slot == w.parts[0].slot })
+	if first < 0 {
+		return
+	}
+	if rest, ok := strings.CutSuffix(l.parts[first].before, w.parts[0].before); ok && rest == "" {
+		w.objectsOnly = true
+	} else if ok {
+		w.lookalikes = append(w.lookalikes, rest)
 	}
 }
 

@@ -61,14 +61,14 @@ func TestEarlyAsyncShortensOnlyWhatItsReaderSaw(t *testing.T) {
 			}
 
 			race.meanwhile(f, f.open(client.Config{}))
-			expireAt := f.expireAt(1)
+			expireAt := f.expireAt(key(1))
 			trap.Release()
 			f.await("the one task", func() bool { return cache.Stats().Shortened+cache.Stats().Refused == 1 })
 			require.Equal(t, race.want, f.stored(1))
 			if name == "unchanged" {
 				require.InDelta(t, client.Grace/2, f.ttl(1), float64(client.Grace/2))
 			} else {
-				require.Equal(t, expireAt, f.expireAt(1))
+				require.Equal(t, expireAt, f.expireAt(key(1)))
 			}
 			require.Empty(t, f.loads())
 		})

@@ -161,8 +161,8 @@ func (f *fixture) stored(id int) string {
 
 func (f *fixture) ttl(id int) time.Duration { return f.rdb.PTTL(f.t.Context(), key(id)).Val() }
 
-func (f *fixture) expireAt(id int) int64 {
-	return f.rdb.PExpireTime(f.t.Context(), key(id)).Val().Milliseconds()
+func (f *fixture) expireAt(key string) int64 {
+	return f.rdb.PExpireTime(f.t.Context(), key).Val().Milliseconds()
 }
 
 func (f *fixture) get(cache *shopCache, id int) client.Result[shop] {

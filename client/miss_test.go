@@ -45,12 +45,12 @@ func TestWriterDefeatsALoadInFlight(t *testing.T) {
 
 				f.commit(1, "new")
 				require.NoError(t, writer.write(f, other))
-				expireAt := f.expireAt(1)
+				expireAt := f.expireAt(key(1))
 				release()
 				require.NotEmpty(t, get.name(t))
 				f.await("the refusal", func() bool { return reader.Stats().Refused == 1 })
 				require.Equal(t, writer.want, f.stored(1))
-				require.Equal(t, expireAt, f.expireAt(1))
+				require.Equal(t, expireAt, f.expireAt(key(1)))
 				require.Equal(t, "new", f.get(reader, 1).Value.Name)
 			})
 		}
@@ -84,12 +84,12 @@ func TestFillSettlesAfterAPlainDelete(t *testing.T) {
 	release()
 	require.Equal(t, "one", get.name(t))
 	require.LessOrEqual(t, f.ttl(1), casscript.ProvisionalLife)
-	require.Zero(t, f.expireAt(1)%casscript.MarkSpan)
+	require.Zero(t, f.expireAt(key(1))%casscript.MarkSpan)
 
 	f.await("the new row, without a read", func() bool { return f.stored(1) == "new" })
 	require.GreaterOrEqual(t, time.Since(start), casscript.SettleAfter)
 	require.Greater(t, f.ttl(1), 59*time.Minute)
-	require.NotZero(t, f.expireAt(1)%casscript.MarkSpan)
+	require.NotZero(t, f.expireAt(key(1))%casscript.MarkSpan)
 	require.Len(t, f.loads(), 2)
 }
 
@@ -105,10 +105,10 @@ func TestYoungFillStaysProvisional(t *testing.T) {
 			filler, reader := f.open(config), f.open(config)
 			start := time.Now()
 			f.get(filler, 1)
-			mark := f.expireAt(1)
+			mark := f.expireAt(key(1))
 			f.await("an ordinary write", func() bool {
 				f.get(reader, 1)
-				return f.expireAt(1) != mark
+				return f.expireAt(key(1)) != mark
 			})
 			require.GreaterOrEqual(t, time.Since(start), casscript.SettleAfter)
 			require.Equal(t, name == "reload", len(f.loads()) > 3)
@@ -168,7 +168,7 @@ func TestWriteWithALostReplyIsNotResent(t *testing.T) {
 	cache := f.openOn(connect(t, proxy.Addr()), client.Config{})
 	f.get(cache, 2) // caches the script
 
-	for _, write := range []func() error{
+	for i, write := range []func() error{
 		func() error { _, err := cache.Get(t.Context(), 1); return err },
 		func() error { return cache.Set(t.Context(), 1, shop{"one"}) },
 	} {
@@ -177,7 +177,7 @@ func TestWriteWithALostReplyIsNotResent(t *testing.T) {
 		trap.Await()
 		require.EqualValues(t, 1, f.rdb.Del(t.Context(), key(1)).Val())
 		trap.Drop()
-		<-result
+		require.Equal(t, i == 1, <-result != nil, "only Set has nothing to return")
 		require.Empty(t, f.stored(1))
 	}
 }

@@ -1,0 +1,142 @@
+package hotkeys
+
+import (
+	"fmt"
+	"hash/maphash"
+	"math"
+	"math/bits"
+	"slices"
+	"strings"
+)
+
+// The limits that the schema also sets.
+const (
+	MaxIDBytes = 512
+	MaxIDs     = 20_000_000
+)
+
+// IDSet is distinct ids in the order that they were added. It takes about 12
+// bytes an id beside the text, where a map and a slice would take 70, and holds
+// no pointers for the collector to trace. It is safe to share once it is built.
+type IDSet struct {
+	text  strings.Builder
+	ends  []uint32
+	slots []uint32 // open addressing: a position plus one, or 0
+	seed  maphash.Seed
+}
+
+// NewIDSet returns an empty set with room for about that many ids.
+func NewIDSet(capacity int) *IDSet {
+	s := &IDSet{ends: make([]uint32, 0, capacity), seed: maphash.MakeSeed()}
+	s.resize(capacity)
+	return s
+}
+
+// IDSetOf returns a set of the given ids.
+func IDSetOf(ids ...string) (*IDSet, error) {
+	s := NewIDSet(len(ids))
+	for _, id := range ids {
+		if err := s.Add([]byte(id)); err != nil {
+			return nil, err
+		}
+	}
+	return s, nil
+}
+
+// Add adds an id, unless the set has it.
+func (s *IDSet) Add(id []byte) error {
+	if len(id) > MaxIDBytes {
+		return fmt.Errorf("id %.40q… is longer than the limit of %d bytes", id, MaxIDBytes)
+	}
+	slot := s.find(string(id))
+	if s.slots[slot] != 0 {
+		return nil
+	}
+	if s.Len() == MaxIDs || s.text.Len()+len(id) > math.MaxUint32 {
+		return fmt.Errorf("more ids than the limit of %d, or 4 GiB, for one list", MaxIDs)
+	}
+	s.text.Write(id)
+	s.ends = append(s.ends, uint32(s.text.Len()))
+	s.slots[slot] = uint32(s.Len())
+	if 4*s.Len() > 3*len(s.slots) {
+		s.resize(s.Len())
+	}
+	return nil
+}
+
+// Len is the number of ids.
+func (s *IDSet) Len() int { return len(s.ends) }
+
+// At returns the id at a position.
+func (s *IDSet) At(i int) string {
+	start := uint32(0)
+	if i > 0 {
+		start = s.ends[i-1]
+	}
+	return s.text.String()[start:s.ends[i]]
+}
+
+// Range returns the ids from one position up to another.
+func (s *IDSet) Range(from, to int) []string {
+	ids := make([]string, to-from)
+	for i := range ids {
+		ids[i] = s.At(from + i)
+	}
+	return ids
+}
+
+// Index returns the position of an id, if the set has it.
+func (s *IDSet) Index(id string) (position int, found bool) {
+	position = int(s.slots[s.find(id)]) - 1
+	return position, position >= 0
+}
+
+// Sample returns up to n ids, spread evenly over the set.
+func (s *IDSet) Sample(n int) []string {
+	ids := make([]string, min(n, s.Len()))
+	for i := range ids {
+		ids[i] = s.At(i * s.Len() / len(ids))
+	}
+	return ids
+}
+
+// find returns the slot that holds id, or the free one where it belongs.
+func (s *IDSet) find(id string) uint64 {
+	mask := uint64(len(s.slots) - 1)
+	slot := maphash.String(s.seed, id) & mask
+	for s.slots[slot] != 0 && s.At(int(s.slots[slot])-1) != id {
+		slot = (slot + 1) & mask
+	}
+	return slot
+}
+
+func (s *IDSet) resize(ids int) {
+	s.slots = make([]uint32, 1<<bits.Len(uint(max(8, ids+ids/2))))
+	for i := range s.ends {
+		s.slots[s.find(s.At(i))] = uint32(i + 1)
+	}
+}
+
+// Equal reports whether both sets have the same ids in the same order.
+func (s *IDSet) Equal(other *IDSet) bool {
+	return s.text.String() == other.text.String() && slices.Equal(s.ends, other.ends)
+}
+
+// Union returns the ids of first, which may be nil, and then the others of second.
+func Union(first, second *IDSet) (*IDSet, error) {
+	if first == nil || first.Len() == 0 {
+		return second, nil
+	}
+	if second.Len() == 0 {
+		return first, nil
+	}
+	all := NewIDSet(first.Len() + second.Len())
+	for _, set := range []*IDSet{first, second} {
+		for i := range set.Len() {
+			if err := all.Add([]byte(set.At(i))); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return all, nil
+}

@@ -1,0 +1,80 @@
+package hotkeys
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
+)
+
+// ErrNoSuchList means that preheat.lists has no list of that name.
+var ErrNoSuchList = errors.New("no such list in preheat.lists")
+
+// Registry reads and edits the preheat schema.
+type Registry struct {
+	pool *pgxpool.Pool
+}
+
+// NewRegistry returns the registry in pool's database.
+func NewRegistry(pool *pgxpool.Pool) *Registry { return &Registry{pool: pool} }
+
+// Intervals are read as nanoseconds, by Postgres's own idea of a month.
+const selectLists = `
+SELECT name, key_pattern, query, (extract(epoch FROM ttl) * 1e9)::bigint,
+       coalesce(ids_query, ''), coalesce(value_column, ''), format, coalesce(time_zone, ''),
+       coalesce(extract(epoch FROM refresh_ahead) * 1e9, 0)::bigint,
+       CASE WHEN hard_ttl = '0' THEN -1 ELSE coalesce(extract(epoch FROM hard_ttl) * 1e9, 0)::bigint END,
+       coalesce(max_keys_per_second, 0), follow, paused, shards,
+       l.revision, coalesce(s.ids, 0), coalesce(s.revision::text, '')
+FROM preheat.lists l LEFT JOIN preheat.id_sets s ON s.list = l.name `
+
+// Lists returns every list, by name.
+func (r *Registry) Lists(ctx context.Context) ([]List, error) {
+	rows, _ := r.pool.Query(ctx, selectLists+`ORDER BY name COLLATE "C"`)
+	lists, err := pgx.CollectRows(rows, pgx.RowToStructByPos[List])
+	if err != nil {
+		return nil, fmt.Errorf("read preheat.lists: %w", err)
+	}
+	return lists, nil
+}
+
+// List returns one list, or ErrNoSuchList.
+func (r *Registry) List(ctx context.Context, name string) (List, error) {
+	rows, _ := r.pool.Query(ctx, selectLists+"WHERE name = $1", name)
+	list, err := pgx.CollectOneRow(rows, pgx.RowToStructByPos[List])
+	if errors.Is(err, pgx.ErrNoRows) {
+		err = ErrNoSuchList
+	}
+	if err != nil {
+		return List{}, fmt.Errorf("list %q: %w", name, err)
+	}
+	return list, nil
+}
+
+// EachID passes the list's ids in hot_keys to visit, first inserted first. The
+// bytes are valid only during the call.
+func (r *Registry) EachID(ctx context.Context, list string, visit func(id []byte) error) error {
+	rows, _ := r.pool.Query(ctx, "SELECT id FROM preheat.hot_keys WHERE list = $1 ORDER BY position", list)
+	defer rows.Close()
+	for rows.Next() {
+		if err := visit(rows.RawValues()[0]); err != nil {
+			return err
+		}
+	}
+	if err := rows.Err(); err != nil {
+		return fmt.Errorf("read preheat.hot_keys: %w", err)
+	}
+	return nil
+}
+
+// SomeIDs returns up to limit of the list's ids in hot_keys, quickly however many it has.
+func (r *Registry) SomeIDs(ctx context.Context, list string, limit int) ([]string, error) {
+	rows, _ := r.pool.Query(ctx, "SELECT id FROM preheat.hot_keys WHERE list = $1 ORDER BY id LIMIT $2", list, limit)
+	ids, err := pgx.CollectRows(rows, pgx.RowTo[string])
+	if err != nil {
+		return nil, fmt.Errorf("read preheat.hot_keys: %w", err)
+	}
+	return ids, nil
+}

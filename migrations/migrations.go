@@ -1,0 +1,87 @@
+// Package migrations creates and upgrades the preheat schema.
+package migrations
+
+import (
+	"context"
+	"embed"
+	"errors"
+	"fmt"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgxpool"
+	"github.com/jackc/tern/v2/migrate"
+)
+
+//go:embed *.sql
+var files embed.FS
+
+const (
+	versionTable = "preheat.schema_version"
+	lockID       = 0x70726568656174 // "preheat"
+)
+
+// ErrNotMigrated means that the schema is missing or older than this release.
+var ErrNotMigrated = errors.New(`the preheat schema is missing or out of date: run "preheatd migrate"`)
+
+// Latest is the schema version that this release needs.
+func Latest() int {
+	entries, _ := files.ReadDir(".") // an embedded directory always reads
+	return len(entries)
+}
+
+// Apply brings the schema up to date and returns its version before and after.
+// A newer schema is left as it is, so that pods of the last release can still
+// start during a rollout.
+//
+// It is one transaction: callers take turns, and a pooler keeps it on one server connection.
+func Apply(ctx context.Context, pool *pgxpool.Pool) (from, to int, err error) {
+	err = pgx.BeginTxFunc(ctx, pool, pgx.TxOptions{IsoLevel: pgx.ReadCommitted}, func(tx pgx.Tx) error {
+		var exists bool
+		if _, err := tx.Exec(ctx, "SELECT pg_advisory_xact_lock($1)", lockID); err != nil {
+			return err
+		}
+		// CREATE SCHEMA IF NOT EXISTS needs CREATE on the database even when it does nothing.
+		if err := tx.QueryRow(ctx, "SELECT EXISTS (SELECT FROM pg_namespace WHERE nspname = 'preheat')").Scan(&exists); err != nil {
+			return err
+		}
+		if !exists {
+			if _, err := tx.Exec(ctx, "CREATE SCHEMA preheat"); err != nil {
+				return err
+			}
+		}
+		migrator, err := migrate.NewMigratorEx(ctx, tx.Conn(), versionTable, &migrate.MigratorOptions{DisableTx: true})
+		if err != nil {
+			return err
+		}
+		current, err := migrator.GetCurrentVersion(ctx)
+		if from = int(current); err != nil || from >= Latest() {
+			return err
+		}
+		if err := migrator.LoadMigrations(files); err != nil {
+			return err
+		}
+		return migrator.Migrate(ctx)
+	})
+	if err != nil {
+		return 0, 0, fmt.Errorf("migrate the preheat schema: %w", err)
+	}
+	return from, max(from, Latest()), nil
+}
+
+// Check returns ErrNotMigrated unless the schema is ready for this release.
+func Check(ctx context.Context, pool *pgxpool.Pool) error {
+	const undefinedTable = "42P01"
+	var version int
+	err := pool.QueryRow(ctx, "SELECT version FROM "+versionTable).Scan(&version)
+	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok && refusal.Code == undefinedTable {
+		return ErrNotMigrated
+	}
+	if err != nil {
+		return fmt.Errorf("read the preheat schema's version: %w", err)
+	}
+	if version < Latest() {
+		return ErrNotMigrated
+	}
+	return nil
+}

@@ -1,0 +1,76 @@
+// Package board is what preheatd's processes share through Redis: who is alive,
+// who runs what, how each list is doing, and how much of its cap is spent.
+// Losing any of it costs work, never correctness.
+package board
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+)
+
+// DefaultPrefix begins each of preheatd's own keys.
+const DefaultPrefix = "preheatd:"
+
+// Board is the shared state under one prefix.
+type Board struct {
+	rdb    redis.UniversalClient
+	prefix string
+}
+
+// New returns the board whose keys begin with prefix.
+func New(rdb redis.UniversalClient, prefix string) *Board { return &Board{rdb: rdb, prefix: prefix} }
+
+// Prefix begins every key of the board, and no cached key.
+func (b *Board) Prefix() string { return b.prefix }
+
+// Shard is the part of a list that one lock covers. An unsplit list is its shard 0.
+type Shard struct {
+	List  string `json:"list"`
+	Index int    `json:"shard"`
+}
+
+func (b *Board) shardKey(kind string, s Shard) string {
+	return b.prefix + kind + ":" + s.List + ":" + strconv.Itoa(s.Index)
+}
+
+// LockKey is the key of a shard's lock.
+func (b *Board) LockKey(s Shard) string     { return b.shardKey("lock", s) }
+func (b *Board) reportKey(s Shard) string   { return b.shardKey("report", s) }
+func (b *Board) historyKey(s Shard) string  { return b.shardKey("history", s) }
+func (b *Board) progressKey(s Shard) string { return b.shardKey("progress", s) }
+func (b *Board) capKey(list string) string  { return b.prefix + "cap:" + list }
+func (b *Board) replicasKey() string        { return b.prefix + "replicas" }
+func (b *Board) reloadsKey() string         { return b.prefix + "reloads" }
+
+// retention is how long the board remembers a list that nobody runs.
+const retention = 7 * 24 * time.Hour
+
+func encode[T Report | FollowReport | Sample | Progress | Replica](value T) []byte {
+	text, _ := json.Marshal(value) // plain fields always marshal
+	return text
+}
+
+// getJSON leaves value as it is if the key is absent or holds something else.
+func getJSON[T Report | FollowReport | Progress](cmd *redis.StringCmd, value *T) (found bool, err error) {
+	text, err := cmd.Bytes()
+	if errors.Is(err, redis.Nil) {
+		return false, nil
+	}
+	if err != nil {
+		return false, fmt.Errorf("read %s from Redis: %w", cmd.Args()[1], err)
+	}
+	return json.Unmarshal(text, value) == nil, nil
+}
+
+func exec(ctx context.Context, pipe redis.Pipeliner, step string) error {
+	if _, err := pipe.Exec(ctx); err != nil {
+		return fmt.Errorf("%s in Redis: %w", step, err)
+	}
+	return nil
+}

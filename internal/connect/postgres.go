@@ -1,0 +1,94 @@
+// Package connect opens Postgres and Redis with the settings that the promises
+// depend on, and refuses servers that cannot keep them. Its errors never show a password.
+package connect
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgxpool"
+)
+
+// ErrUnusable marks a failure that waiting will not cure: a malformed URL,
+// refused credentials, or a server that is too old.
+var ErrUnusable = errors.New("cannot be used")
+
+const (
+	connectTimeout = 5 * time.Second
+	oldestPostgres = 14
+)
+
+// PostgresConfig reads a Postgres URL or keyword string.
+func PostgresConfig(url string) (*pgxpool.Config, error) {
+	config, err := pgxpool.ParseConfig(url)
+	if err != nil {
+		// pgx masks only a password that it can find, and a malformed URL hides it.
+		if hint := strayPassword(url); hint != nil {
+			err = hint
+		}
+		return nil, fmt.Errorf("the Postgres URL %w: %w", ErrUnusable, err)
+	}
+	if strings.Contains(config.ConnConfig.Database, "@") && strayPassword(url) != nil {
+		return nil, fmt.Errorf("the Postgres URL %w: %w", ErrUnusable, errStrayPassword)
+	}
+	conn := config.ConnConfig
+	// Unnamed statements work behind any PgBouncer.
+	conn.DefaultQueryExecMode = pgx.QueryExecModeCacheDescribe
+	conn.RuntimeParams["client_encoding"] = "UTF8"
+	if conn.RuntimeParams["application_name"] == "" {
+		conn.RuntimeParams["application_name"] = "preheatd"
+	}
+	if conn.ConnectTimeout == 0 {
+		conn.ConnectTimeout = connectTimeout
+	}
+	return config, nil
+}
+
+// Postgres returns a pool of at most maxConns connections. It connects on first use.
+func Postgres(url string, maxConns int) (*pgxpool.Pool, error) {
+	config, err := PostgresConfig(url)
+	if err != nil {
+		return nil, err
+	}
+	config.MaxConns = int32(maxConns)
+	config.PingTimeout = connectTimeout
+	config.AfterConnect = func(_ context.Context, conn *pgx.Conn) error {
+		return checkPostgresVersion(conn.PgConn().ParameterStatus("server_version"))
+	}
+	return pgxpool.NewWithConfig(context.Background(), config)
+}
+
+// PingPostgres connects, to learn whether the pool can be used.
+func PingPostgres(ctx context.Context, pool *pgxpool.Pool) error {
+	ctx, cancel := context.WithTimeout(ctx, 2*connectTimeout)
+	defer cancel()
+	err := pool.Ping(ctx)
+	const invalidAuthorization, unknownDatabase = "28", "3D000"
+	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok &&
+		(strings.HasPrefix(refusal.Code, invalidAuthorization) || refusal.Code == unknownDatabase) {
+		return fmt.Errorf("the Postgres URL %w: %w", ErrUnusable, err)
+	}
+	if err != nil {
+		return fmt.Errorf("connect to Postgres: %w", err)
+	}
+	return nil
+}
+
+func checkPostgresVersion(version string) error {
+	if majorVersion(version) < oldestPostgres {
+		return fmt.Errorf("this Postgres %w: it is version %s, and preheatd needs %d or later", ErrUnusable, version, oldestPostgres)
+	}
+	return nil
+}
+
+// majorVersion reads the leading number of "15.4 (Debian)", "18beta1" or "7.0.15".
+func majorVersion(version string) int {
+	major, _ := strconv.Atoi(strings.TrimSuffix(version, strings.TrimLeft(version, "0123456789")))
+	return major
+}

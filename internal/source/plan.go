@@ -1,0 +1,127 @@
+package source
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgtype"
+
+	"github.com/preheatd/preheatd/envelope"
+)
+
+// plan is how to run a list's query and read its rows, for as long as the
+// query's columns stay the same.
+type plan struct {
+	sql         string
+	fields      []pgconn.FieldDescription // the query's own
+	formats     []int16                   // of those, and of the columns that sql adds
+	columns     []envelope.Column
+	sources     []int // where each column's value is in a result row
+	encoder     *envelope.RowEncoder
+	matching    matching
+	paramOID    uint32
+	paramFormat int16
+	idBits      int
+}
+
+func (q *Query) makePlan(ctx context.Context) (*plan, error) {
+	query, err := q.source.describe(ctx, q.spec.SQL)
+	if err != nil {
+		return nil, err
+	}
+	p := &plan{fields: query.fields, formats: make([]int16, len(query.fields))}
+	selected := []string{"q.*"}
+	for i, field := range query.fields {
+		column, native := nativeColumns[field.DataTypeOID]
+		source := i
+		if native {
+			p.formats[i] = wireFormat(column.Kind)
+		} else {
+			column.Kind, source = envelope.KindJSON, len(p.formats)
+			p.formats = append(p.formats, pgtype.TextFormatCode)
+			selected = append(selected, "to_json("+qualified(field)+")")
+		}
+		column.Name = field.Name
+		p.columns, p.sources = append(p.columns, column), append(p.sources, source)
+	}
+	if p.encoder, err = q.spec.Format.NewRowEncoder(p.columns, q.spec.ValueColumn); err != nil {
+		return nil, &InvalidError{Cause: err}
+	}
+	if err := q.planIDs(ctx, p, query.paramOIDs); err != nil {
+		return nil, err
+	}
+
+	from := query.from
+	if p.matching == byPosition {
+		equal := qualified(p.fields[0]) + " = asked.id"
+		if arrayMatching[p.paramOID] == byText || columnMatching[p.fields[0].DataTypeOID] == byText {
+			equal = qualified(p.fields[0]) + "::text = asked.id::text"
+		}
+		from += " LEFT JOIN (SELECT unnest($1) AS id, generate_subscripts($1, 1) AS position) asked ON " + equal
+		selected, p.formats = append(selected, "asked.position"), append(p.formats, pgtype.BinaryFormatCode)
+	}
+	p.sql = "SELECT " + strings.Join(selected, ", ") + " FROM " + from
+	return p, nil
+}
+
+func (q *Query) planIDs(ctx context.Context, p *plan, paramOIDs []uint32) error {
+	switch {
+	case q.spec.Single && len(paramOIDs) == 0:
+		return nil
+	case q.spec.Single:
+		return invalid("key_pattern has no *, so there are no ids, and the query must not use $1")
+	case len(paramOIDs) != 1:
+		return invalid("it must take one parameter, the array of ids, as in WHERE id = ANY($1)")
+	}
+	p.paramOID = paramOIDs[0]
+	p.matching = chooseMatching(p.paramOID, p.fields[0].DataTypeOID)
+	p.idBits = cmp.Or(narrowIntegers[p.paramOID], 64)
+	if p.matching == byInteger && arrayMatching[p.paramOID] == byInteger {
+		p.paramFormat = pgtype.BinaryFormatCode
+	}
+	if arrayMatching[p.paramOID] != byNothing {
+		return nil
+	}
+	return q.source.withConn(ctx, func(ctx context.Context, conn *pgx.Conn) error {
+		var isArray bool
+		err := conn.QueryRow(ctx, "SELECT typcategory = 'A' FROM pg_catalog.pg_type WHERE oid = $1", p.paramOID).Scan(&isArray)
+		if err == nil && !isArray {
+			return invalid("$1 is an array of ids: write id = ANY($1), not id = $1 or id IN ($1)")
+		}
+		return err
+	})
+}
+
+func qualified(field pgconn.FieldDescription) string {
+	return pgx.Identifier{"q", field.Name}.Sanitize()
+}
+
+// fits reports whether a result still has the columns that the plan was made
+// for. ALTER TABLE changes what SELECT * returns.
+func (p *plan) fits(result []pgconn.FieldDescription) bool {
+	return len(result) == len(p.formats) && slices.EqualFunc(result[:len(p.fields)], p.fields, func(a, b pgconn.FieldDescription) bool {
+		return a.Name == b.Name && a.DataTypeOID == b.DataTypeOID
+	})
+}
+
+func (p *plan) statement(a *asked) statement {
+	stmt := statement{sql: p.sql, resultFormats: p.formats}
+	if p.matching != byNothing {
+		stmt.paramOIDs, stmt.paramFormats = []uint32{p.paramOID}, []int16{p.paramFormat}
+		stmt.bind = func(conn *pgx.Conn) ([][]byte, error) {
+			param, err := p.bind(conn, a)
+			return [][]byte{param}, err
+		}
+	}
+	return stmt
+}
+
+func (p *plan) decode(wire [][]byte, cells []envelope.Cell) {
+	for i := range cells {
+		cells[i] = decodeCell(p.columns[i].Kind, wire[p.sources[i]])
+	}
+}

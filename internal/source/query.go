@@ -1,0 +1,194 @@
+package source
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync/atomic"
+
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/preheatd/preheatd/envelope"
+)
+
+// maxLoadBytes bounds the memory of one load, whatever its rows turn out to hold.
+const maxLoadBytes = 32 << 20
+
+// ErrPostponed is the error of a row that did not fit in its load. Ask again.
+var ErrPostponed = errors.New("the row did not fit in its batch")
+
+var (
+	errTwoRows       = errors.New("the query returned more than one row for it; aggregate them, as with json_agg")
+	errStrayRow      = errors.New("the query returned a row for an id that was not asked for; its first column must be the id")
+	errColumnsDiffer = errors.New("the query's columns changed while it ran")
+)
+
+// Spec is a list's query, and how its rows become data.
+type Spec struct {
+	SQL         string
+	Single      bool // no ids and no $1
+	ValueColumn string
+	Format      *envelope.Format
+}
+
+// Query loads one list's rows. It is safe for concurrent use.
+type Query struct {
+	source *Source
+	spec   Spec
+	plan   atomic.Pointer[plan]
+}
+
+// Query returns a query that is checked on first use.
+func (s *Source) Query(spec Spec) *Query { return &Query{source: s, spec: spec} }
+
+// Row is what the database has for one id. With no Data and no Err, the query
+// succeeded and omitted the id: the only sign that a row is gone.
+type Row struct {
+	Data []byte
+	Err  error
+}
+
+// Check has Postgres look at the query without running it.
+func (q *Query) Check(ctx context.Context) error {
+	_, err := q.currentPlan(ctx)
+	return queryError(err)
+}
+
+func (q *Query) currentPlan(ctx context.Context) (*plan, error) {
+	if p := q.plan.Load(); p != nil {
+		return p, nil
+	}
+	p, err := q.makePlan(ctx)
+	q.plan.Store(p)
+	return p, err
+}
+
+// Load returns the row of each id, read in a snapshot that begins after the
+// call does. An error that one id or row causes is that row's alone. The data
+// is appended to *buffer.
+func (q *Query) Load(ctx context.Context, ids []string, buffer *[]byte) ([]Row, error) {
+	rows := make([]Row, len(ids))
+	err := q.load(ctx, ids, rows, buffer)
+	if mayBeOneRow(err) && !q.spec.Single {
+		if err = q.load(ctx, nil, nil, buffer); mayBeOneRow(err) {
+			err = &InvalidError{Cause: err} // it fails with no ids at all
+		} else if err == nil {
+			err = q.isolate(ctx, ids, rows, buffer)
+		}
+	}
+	return rows, queryError(err)
+}
+
+func queryError(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("query: %w", blame(err))
+}
+
+// mayBeOneRow reports an error that a single id or row can cause: cardinality,
+// bad data, a constraint, a function's own error, or a limit.
+func mayBeOneRow(err error) bool { return inClass(err, "21", "22", "23", "38", "39", "54", "P0") }
+
+// isolate halves a failed batch until each failure has one id.
+func (q *Query) isolate(ctx context.Context, ids []string, rows []Row, buffer *[]byte) error {
+	middle := len(ids) / 2
+	for _, half := range [][2]int{{0, middle}, {middle, len(ids)}} {
+		ids, rows := ids[half[0]:half[1]], rows[half[0]:half[1]]
+		if len(ids) == 0 {
+			continue
+		}
+		err := q.load(ctx, ids, rows, buffer)
+		if mayBeOneRow(err) && len(ids) == 1 {
+			rows[0], err = Row{Err: queryError(err)}, nil
+		} else if mayBeOneRow(err) {
+			err = q.isolate(ctx, ids, rows, buffer)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// load runs one statement, and a second with a new plan if a table has changed under the first.
+func (q *Query) load(ctx context.Context, ids []string, rows []Row, buffer *[]byte) error {
+	for attempt := 0; ; attempt++ {
+		p, err := q.currentPlan(ctx)
+		if err != nil {
+			return err
+		}
+		clear(rows)
+		a := p.ask(ids, rows)
+		err = q.source.run(ctx, p.statement(a), func(result *pgconn.ResultReader) error {
+			return p.read(result, a, rows, buffer)
+		})
+		const formatCountDiffers = "08P01"
+		if !errors.Is(err, errColumnsDiffer) && sqlState(err) != formatCountDiffers && !inClass(err, "42") {
+			return err
+		}
+		if q.plan.CompareAndSwap(p, nil); attempt > 0 {
+			return err
+		}
+	}
+}
+
+func (p *plan) read(result *pgconn.ResultReader, a *asked, rows []Row, buffer *[]byte) error {
+	if !p.fits(result.FieldDescriptions()) {
+		return errColumnsDiffer
+	}
+	type found struct {
+		from, to int
+		rows     int
+		present  bool
+		err      error
+	}
+	slots := make([]found, a.count())
+	cells := make([]envelope.Cell, len(p.columns))
+	data, stray := *buffer, false
+	for result.NextRow() {
+		index, asked := p.slotOf(a, result.Values())
+		if !asked {
+			stray = true
+			continue
+		}
+		slot := &slots[index]
+		switch slot.rows++; {
+		case slot.rows > 1:
+			slot.err = errTwoRows
+		case len(data) > maxLoadBytes:
+			slot.err = ErrPostponed
+		default:
+			p.decode(result.Values(), cells)
+			slot.from = len(data)
+			data, slot.present = p.encoder.Append(data, cells)
+			if slot.to = len(data); slot.to-slot.from > envelope.MaxValueBytes {
+				slot.err, data = TooLarge(slot.to-slot.from), data[:slot.from]
+			}
+		}
+	}
+	if data == nil {
+		data = []byte{} // empty text is data too
+	}
+	*buffer = data
+
+	for i, index := range a.slots {
+		if index == noSlot {
+			continue
+		}
+		switch slot := &slots[index]; {
+		case slot.err != nil:
+			rows[i].Err = slot.err
+		case slot.present:
+			rows[i].Data = data[slot.from:slot.to:slot.to]
+		case slot.rows == 0 && stray:
+			rows[i].Err = errStrayRow // it may be this id's row, so the id is not known to be gone
+		}
+	}
+	return nil
+}
+
+// TooLarge is the error of a value past the size limit.
+func TooLarge(size int) error {
+	return fmt.Errorf("the value has %d bytes, over the size limit of %d MiB", size, envelope.MaxValueBytes>>20)
+}

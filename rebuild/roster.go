@@ -1,0 +1,111 @@
+package rebuild
+
+import (
+	"context"
+	"hash/crc32"
+	"time"
+
+	"github.com/preheatd/preheatd/hotkeys"
+)
+
+// Roster keeps the ids of a list, or of one of its shards, and reads them again
+// only when they may have changed. It is for one goroutine at a time.
+type Roster struct {
+	engine        *Engine
+	shard, shards int
+
+	registered *hotkeys.IDSet // from hot_keys
+	revision   string
+	queried    *hotkeys.IDSet // from ids_query
+	query      string
+	queryAt    time.Time // when it is next run
+	queryErr   error
+	all        *hotkeys.IDSet
+}
+
+// Roster returns an empty roster for one shard of so many.
+func (e *Engine) Roster(shard, shards int) *Roster {
+	return &Roster{engine: e, shard: shard, shards: shards}
+}
+
+// IDs returns all of a list's ids, hottest first.
+func (e *Engine) IDs(ctx context.Context, list hotkeys.List) (*hotkeys.IDSet, error) {
+	return e.Roster(0, 1).Update(ctx, list)
+}
+
+// ShardOf returns the shard that an id belongs to.
+func ShardOf(id []byte, shards int) int {
+	if shards <= 1 {
+		return 0
+	}
+	return int(crc32.ChecksumIEEE(id) % uint32(shards))
+}
+
+const (
+	longestIDsQueryPause = time.Minute
+	idsQueryRetry        = 5 * time.Second
+)
+
+// Stale reports whether Update has anything to read.
+func (r *Roster) Stale(list hotkeys.List) bool {
+	return r.all == nil || r.revision != list.IDsRevision || r.queryStale(list)
+}
+
+func (r *Roster) queryStale(list hotkeys.List) bool {
+	return r.query != list.IDsQuery || r.query != "" && time.Now().After(r.queryAt)
+}
+
+// Update returns the ids: those of ids_query, then the rest of hot_keys. It
+// returns the same set for as long as they stay the same. If only ids_query
+// fails, its last result stands, and the set comes with the error.
+func (r *Roster) Update(ctx context.Context, list hotkeys.List) (*hotkeys.IDSet, error) {
+	if list.KeyPattern.Single() {
+		var err error
+		if r.revision = list.IDsRevision; r.all == nil {
+			r.all, err = hotkeys.IDSetOf("")
+		}
+		return r.all, err
+	}
+	if r.registered == nil || r.revision != list.IDsRevision {
+		ids := hotkeys.NewIDSet(list.IDCount / max(1, r.shards))
+		if err := r.engine.Registry.EachID(ctx, list.Name, r.addTo(ids)); err != nil {
+			return nil, err
+		}
+		r.registered, r.revision, r.all = ids, list.IDsRevision, nil
+	}
+	if r.queryStale(list) {
+		r.runQuery(ctx, list)
+	}
+	if r.all == nil {
+		all, err := hotkeys.Union(r.queried, r.registered)
+		if err != nil {
+			return nil, &BrokenError{Cause: err}
+		}
+		r.all = all
+	}
+	return r.all, r.queryErr
+}
+
+func (r *Roster) runQuery(ctx context.Context, list hotkeys.List) {
+	ids := hotkeys.NewIDSet(0)
+	if r.query, r.queryErr = list.IDsQuery, nil; r.query != "" {
+		r.queryErr = r.engine.Source.EachID(ctx, r.query, r.addTo(ids))
+	}
+	if r.queryErr != nil {
+		r.queryAt = time.Now().Add(idsQueryRetry)
+		return
+	}
+	r.queryAt = time.Now().Add(min(max(list.TTL/2, time.Second), longestIDsQueryPause))
+	if r.queried == nil || !r.queried.Equal(ids) {
+		r.queried, r.all = ids, nil
+	}
+}
+
+func (r *Roster) addTo(ids *hotkeys.IDSet) func([]byte) error {
+	return func(id []byte) error {
+		if ShardOf(id, r.shards) != r.shard {
+			return nil
+		}
+		return ids.Add(id)
+	}
+}

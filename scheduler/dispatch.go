@@ -1,0 +1,147 @@
+package scheduler
+
+import (
+	"errors"
+	"math/rand/v2"
+	"time"
+
+	"github.com/preheatd/preheatd/internal/source"
+	"github.com/preheatd/preheatd/rebuild"
+)
+
+// Waits after failures. Each doubles from its first length up to its longest.
+const (
+	firstListPause, longestListPause = 100 * time.Millisecond, 2 * time.Second
+	firstIDPause, longestIDPause     = time.Second, time.Minute
+	// An id that did nothing wrong waits no longer than this.
+	longestOutagePause = 4 * time.Second
+)
+
+// dispatch hands queued keys to the engine, and backs off while whole batches fail.
+type dispatch struct {
+	running   int
+	isolating bool
+	healthy   bool // the last batch worked; until one has, they go one at a time
+	failures  int  // whole batches, in a row
+	timeouts  int  // of those
+	resumeAt  time.Time
+}
+
+func doubled(first, longest time.Duration, failures int) time.Duration {
+	return min(first<<min(failures-1, 16), longest)
+}
+
+func (r *runner) keepDispatching() time.Duration {
+	d := &r.dispatch
+	if !r.setup.cleared {
+		return time.Hour
+	}
+	if wait := time.Until(d.resumeAt); wait > 0 {
+		return wait
+	}
+	for d.running == 0 || d.healthy && d.running < r.orders.workers {
+		positions := r.table.nextBatch(r.job.BatchSize(), r.now(), r.job.SettlePatience())
+		if len(positions) == 0 {
+			break
+		}
+		d.running++
+		r.refresh(positions, d.timeouts > 1, func(batch *rebuild.Batch) {
+			d.running--
+			d.record(batch)
+		})
+	}
+	if suspect := r.table.head(toIsolate); suspect != nil && !d.isolating {
+		d.isolating = true
+		limit := min(int(suspect.batchLimit), r.job.BatchSize())
+		r.refresh(r.table.take(toIsolate, limit, nil), true, func(batch *rebuild.Batch) {
+			if d.isolating = false; batch.Err == nil {
+				d.record(batch)
+			}
+		})
+	}
+	return time.Hour
+}
+
+func (d *dispatch) record(batch *rebuild.Batch) {
+	switch {
+	case batch.Err != nil:
+		if errors.Is(batch.Err, source.ErrTimeout) {
+			d.timeouts++
+		}
+		d.healthy, d.failures = false, d.failures+1
+		d.resumeAt = time.Now().Add(doubled(firstListPause, longestListPause, d.failures))
+	case batch.Loaded > 0:
+		d.healthy, d.failures, d.timeouts = true, 0, 0
+	}
+}
+
+// refresh runs one batch beside the runner, and files its results.
+func (r *runner) refresh(positions []int32, slow bool, done func(*rebuild.Batch)) {
+	t, round := r.table, r.reload.round
+	asks := make([]rebuild.Ask, len(positions))
+	for n, i := range positions {
+		asks[n] = rebuild.Ask{ID: t.ids.At(int(i)), Mode: t.entries[i].mode}
+	}
+	r.async(func() func() {
+		if slow {
+			select {
+			case r.slowLane <- struct{}{}:
+				defer func() { <-r.slowLane }()
+			case <-r.ctx.Done():
+				return func() {}
+			}
+		}
+		batch := r.job.Refresh(r.ctx, asks)
+		if r.ctx.Err() == nil {
+			r.Observe(r.shard.List, &batch)
+		}
+		return func() {
+			done(&batch)
+			r.noteBatch(asks, &batch)
+			now, timedOut := r.now(), errors.Is(batch.Err, source.ErrTimeout)
+			for n := range asks {
+				i, found := int(positions[n]), true
+				if t != r.table { // the ids changed meanwhile
+					i, found = r.table.ids.Index(asks[n].ID)
+				}
+				if !found {
+					continue
+				}
+				e, result := &r.table.entries[i], &batch.Results[n]
+				e.apply(result, round == r.reload.round, now)
+				if e.batchLimit = 0; timedOut && result.Transient {
+					e.batchLimit = uint16(max(1, len(asks)/4))
+				}
+				r.table.file(i, now)
+			}
+		}
+	})
+}
+
+// apply takes in the result of a refresh. counts is false if a reload began while it ran.
+func (e *entry) apply(result *rebuild.Result, counts bool, now int64) {
+	e.place = idle
+	if result.State.Kind != rebuild.KindUnknown {
+		e.learn(result.State)
+	}
+	switch result.Outcome {
+	case rebuild.Failed:
+		e.failures, e.badID = min(e.failures, 254)+1, !result.Transient
+		longest := longestOutagePause
+		if e.badID {
+			longest = longestIDPause
+		}
+		pause := doubled(firstIDPause, longest, int(e.failures)).Milliseconds()
+		e.due = now + pause - rand.Int64N(pause/4)
+	case rebuild.Retry:
+		e.due = now
+	case rebuild.Superseded:
+		if e.due = now; e.mode == rebuild.Always && counts {
+			e.mode = rebuild.AfterLoss
+		}
+	default:
+		if e.failures, e.badID = 0, false; counts {
+			e.mode = rebuild.IfDue
+		}
+	}
+}

@@ -1,0 +1,180 @@
+package scheduler
+
+import (
+	"context"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"go.uber.org/zap"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/preheatd/preheatd/hotkeys"
+	"github.com/preheatd/preheatd/internal/board"
+)
+
+const (
+	// lockCalls is how many locks are renewed or obtained at a time.
+	lockCalls = 16
+	// ticksBeforeShedding rides out the moments in which replicas see each other differently.
+	ticksBeforeShedding = 3
+	resignTimeout       = 2 * time.Second
+)
+
+// holding is a shard that this replica runs.
+type holding struct {
+	lease  *lease
+	runner *runner
+	// vanished is set when the lock was found missing, and cleared when the runner is told.
+	vanished bool
+}
+
+// elect is one tick. life is the replica's own context, in which runners live.
+func (s *Scheduler) elect(life context.Context) {
+	lists := s.lists.Load()
+	if lists == nil || life.Err() != nil {
+		return
+	}
+	ctx, cancel := context.WithTimeout(life, max(2*s.Tick, time.Second))
+	defer cancel()
+	now, err := s.Engine.Store.Now(ctx)
+	if err != nil {
+		s.complaints.note(life, "Redis cannot be reached", err)
+		return
+	}
+	active := map[board.Shard]hotkeys.List{}
+	for _, list := range *lists {
+		for _, shard := range board.ShardsOf(list.Name, list.Shards) {
+			if !list.Paused {
+				active[shard] = list
+			}
+		}
+	}
+
+	s.eachHolding(func(shard board.Shard, h *holding) {
+		if _, wanted := active[shard]; wanted && h.lease.alive() {
+			h.vanished = s.renew(ctx, h.lease) || h.vanished
+		}
+		if _, wanted := active[shard]; !wanted || !h.lease.alive() {
+			s.drop(ctx, shard, h)
+		}
+	})
+	if share, known := s.share(ctx, life, len(active), now); known {
+		s.balance(ctx, life, active, share)
+	}
+	s.brief(ctx, life, active)
+}
+
+func (s *Scheduler) eachHolding(do func(board.Shard, *holding)) {
+	var calls errgroup.Group
+	calls.SetLimit(lockCalls)
+	for shard, h := range maps.Clone(s.held) {
+		calls.Go(func() error { do(shard, h); return nil })
+	}
+	_ = calls.Wait()
+}
+
+func (s *Scheduler) share(ctx, life context.Context, shards int, now int64) (share int, known bool) {
+	self := board.Replica{
+		ID: s.id, Held: len(s.held), Able: s.recent(&s.registryAt),
+		// A dead replica must drop out before its locks do, or nobody's share would cover them.
+		Until: now + (s.leaseLength() - s.Tick).Milliseconds(),
+	}
+	replicas, err := s.Engine.Board.Heartbeat(ctx, self, now)
+	if err != nil {
+		s.complaints.note(life, "the other replicas cannot be seen", err)
+		return shards, ctx.Err() == nil // with one cluster node down, the locks on the others still need holders
+	}
+	s.electedAt.Store(new(time.Now()))
+	return shareOf(s.id, replicas, shards), true
+}
+
+// balance obtains or releases locks until this replica has its share.
+func (s *Scheduler) balance(ctx, life context.Context, active map[board.Shard]hotkeys.List, share int) {
+	if len(s.held) > share {
+		if s.ticksOverShare++; s.ticksOverShare >= ticksBeforeShedding {
+			for _, shard := range slices.Collect(maps.Keys(s.held))[share:] {
+				s.drop(ctx, shard, s.held[shard])
+			}
+		}
+		return
+	}
+	if s.ticksOverShare = 0; len(s.held) == share {
+		return
+	}
+	others := slices.DeleteFunc(slices.Collect(maps.Keys(active)), func(shard board.Shard) bool { return s.held[shard] != nil })
+	free := s.Engine.Board.Unlocked(ctx, others)
+	rand.Shuffle(len(free), func(i, j int) { free[i], free[j] = free[j], free[i] })
+
+	var calls errgroup.Group
+	calls.SetLimit(lockCalls)
+	for _, shard := range free[:min(len(free), share-len(s.held))] {
+		calls.Go(func() error {
+			if l := s.obtain(ctx, life, s.Engine.Board.LockKey(shard)); l != nil {
+				s.Log.Info("running a list", zap.String("list", shard.List), zap.Int("shard", shard.Index))
+				s.mu.Lock()
+				defer s.mu.Unlock()
+				s.held[shard] = &holding{lease: l, runner: s.startRunner(l.ctx, shard, active[shard])}
+			}
+			return nil
+		})
+	}
+	_ = calls.Wait()
+}
+
+// brief gives each runner its orders for this tick, and replaces those whose list was edited.
+func (s *Scheduler) brief(ctx, life context.Context, active map[board.Shard]hotkeys.List) {
+	if len(s.held) == 0 {
+		return
+	}
+	for shard, h := range s.held {
+		if list := active[shard]; !h.runner.started.RunsLike(list) {
+			s.Log.Info("a list was edited", zap.String("list", shard.List), zap.Int("shard", shard.Index))
+			h.runner.stop()
+			s.mu.Lock()
+			h.runner = s.startRunner(h.lease.ctx, shard, list)
+			s.mu.Unlock()
+		}
+	}
+	// An answer that is missing now counts as no change, and is noticed at a later tick.
+	requests, _ := s.Engine.Board.ReloadRequests(ctx)
+	masters, err := s.Engine.Board.Masters(ctx)
+	if err != nil {
+		s.complaints.note(life, "a Redis master cannot be identified", err)
+	}
+	// A list that has the process to itself keeps every connection busy. Any other leaves one free.
+	workers := s.Loads + 1
+	if len(s.held) > 1 {
+		workers = max(1, s.Loads-1)
+	}
+	for shard, h := range s.held {
+		list := active[shard]
+		h.runner.brief(orders{
+			list: list, workers: workers, shardsInAll: len(active), sweepAll: h.vanished,
+			epoch: board.Epoch{Definition: list.Definition(), Masters: masters, Request: requests[list.Name]},
+		})
+		h.vanished = false
+	}
+}
+
+// drop stops a shard's runner and lets another replica have the lock.
+func (s *Scheduler) drop(ctx context.Context, shard board.Shard, h *holding) {
+	h.runner.stop()
+	if left, _ := h.lease.lock.TTL(ctx); left > 0 { // or else the report is a successor's
+		h.runner.signOff(ctx)
+	}
+	h.lease.release(ctx)
+	s.Log.Info("no longer running a list", zap.String("list", shard.List), zap.Int("shard", shard.Index))
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	delete(s.held, shard)
+}
+
+// resign hands everything over, so that the others need not wait for locks to expire.
+func (s *Scheduler) resign(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, resignTimeout)
+	defer cancel()
+	_ = s.Engine.Board.Leave(ctx, s.id) // the heartbeat runs out anyway
+	s.eachHolding(func(shard board.Shard, h *holding) { s.drop(ctx, shard, h) })
+}

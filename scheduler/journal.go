@@ -1,0 +1,190 @@
+package scheduler
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/preheatd/preheatd/internal/board"
+	"github.com/preheatd/preheatd/rebuild"
+)
+
+// fault is a step that can fail for a whole shard.
+type fault uint8
+
+const (
+	definitionFault fault = iota
+	vetFault
+	idsFault
+	loadFault
+	sweepFault
+	faultCount
+)
+
+var faultMessages = [faultCount]string{
+	"the list cannot run", "the list is skipped", "the ids cannot be read", "a batch failed", "a sweep failed",
+}
+
+const (
+	troublesKept = 20
+	causeRunes   = 500
+	// throttledFor is how long after a wait for the cap a backlog is put down to it.
+	throttledFor = 3 * time.Second
+)
+
+// journal is what a runner has to report, beside the census.
+type journal struct {
+	faults      [faultCount]error
+	troubles    map[string]string
+	lastSuccess int64
+	lastError   string
+	lastErrorAt int64
+	throttledAt time.Time
+
+	refreshed         int
+	rate              float64
+	reported, sampled tally
+	publishing        bool
+}
+
+// tally is the count of refreshed keys at some moment.
+type tally struct {
+	refreshed int
+	at        int64
+}
+
+func (j *journal) rateSince(t tally, now int64) float64 {
+	return float64(j.refreshed-t.refreshed) * 1000 / float64(max(1, now-t.at))
+}
+
+func (j *journal) continueFrom(last board.Report) {
+	if j.lastSuccess = last.LastSuccess; j.lastError == "" {
+		j.lastError, j.lastErrorAt = last.LastError, last.LastErrorAt
+	}
+}
+
+// noteID remembers why an id is in trouble, or with a nil error that it no longer is.
+func (j *journal) noteID(id string, err error) {
+	if err == nil {
+		if len(j.troubles) > 0 {
+			delete(j.troubles, id)
+		}
+		return
+	}
+	if j.troubles == nil {
+		j.troubles = map[string]string{}
+	}
+	if _, known := j.troubles[id]; known || len(j.troubles) < troublesKept {
+		j.troubles[id] = cause(err)
+	}
+}
+
+func cause(err error) string { return fmt.Sprintf("%.*s", causeRunes, err) }
+
+// note records how a step went.
+func (r *runner) note(step fault, err error) {
+	if r.journal.faults[step] = err; err != nil && r.ctx.Err() == nil {
+		r.journal.lastError, r.journal.lastErrorAt = cause(err), r.now()
+		r.trouble.note(r.ctx, faultMessages[step], err)
+	}
+}
+
+func (r *runner) noteBatch(asks []rebuild.Ask, batch *rebuild.Batch) {
+	j, complained := &r.journal, false
+	if batch.Err != nil {
+		r.note(loadFault, fmt.Errorf("%d ids, from %q on: %w", len(asks), asks[0].ID, batch.Err))
+	} else if batch.Loaded > 0 {
+		r.note(loadFault, nil)
+	}
+	if batch.Throttled > 0 {
+		j.throttledAt = time.Now()
+	}
+	before := j.refreshed
+	for n := range batch.Results {
+		result := &batch.Results[n]
+		if result.Outcome.Refreshed() {
+			j.refreshed++
+		}
+		if result.Transient && batch.Err != nil && len(asks) > 1 {
+			continue
+		}
+		if j.noteID(asks[n].ID, result.Err); result.Outcome == rebuild.Failed && !complained {
+			complained = true
+			j.lastError, j.lastErrorAt = cause(fmt.Errorf("id %q: %w", asks[n].ID, result.Err)), r.now()
+			r.trouble.note(r.ctx, "an id failed", result.Err, zap.String("id", asks[n].ID))
+		}
+	}
+	if j.refreshed > before {
+		j.lastSuccess = r.now()
+		r.setup.vetted = r.setup.vetted || r.job.Proven()
+	}
+}
+
+// publish tells the board, and this replica's view, how the shard is doing.
+func (r *runner) publish() {
+	j, now := &r.journal, r.now()
+	if !r.setup.inherited || j.publishing {
+		return
+	}
+	post := r.post(now)
+	r.published.Store(&post.Report)
+	if j.sampled.at == 0 {
+		j.sampled.at = now
+	} else if every := board.SampleEvery.Milliseconds(); now/every != j.sampled.at/every {
+		post.Sample = &board.Sample{
+			At: now - now%every, Rate: j.rateSince(j.sampled, now),
+			Keys: post.Report.Keys, Stale: post.Report.Missing + post.Report.Overdue,
+		}
+		j.sampled = tally{j.refreshed, now}
+	}
+	j.publishing = true
+	r.async(func() func() {
+		if err := r.Engine.Board.Publish(r.ctx, post); err != nil {
+			r.trouble.note(r.ctx, "the report cannot be published", err)
+		}
+		return func() { j.publishing = false }
+	})
+}
+
+func (r *runner) post(now int64) board.Post {
+	j := &r.journal
+	census, owed := r.table.census(now)
+	if j.reported.at != 0 {
+		j.rate = (j.rate + j.rateSince(j.reported, now)) / 2
+	}
+	j.reported = tally{j.refreshed, now}
+	report := board.Report{
+		Shard: r.shard, Runner: r.Name, At: now, Until: now + r.leaseLength().Milliseconds(), Census: census, Rate: j.rate,
+		Throttled:   census.Backlog > 0 && time.Since(j.throttledAt) < throttledFor,
+		LastSuccess: j.lastSuccess, LastError: j.lastError, LastErrorAt: j.lastErrorAt,
+	}
+	if i := slices.IndexFunc(j.faults[:], rebuild.IsBroken); i >= 0 {
+		report.Broken = cause(j.faults[i])
+	}
+	maps.DeleteFunc(j.troubles, func(id, _ string) bool { return r.table.find(id) == nil })
+	for _, id := range slices.Sorted(maps.Keys(j.troubles)) {
+		report.Troubles = append(report.Troubles, board.Trouble{ID: id, Cause: j.troubles[id]})
+	}
+
+	if owed == 0 {
+		r.reload.loaded = r.reload.target
+	}
+	progress := &board.Progress{Loaded: r.reload.loaded}
+	if r.setup.vetted {
+		progress.Vetted = r.started.Definition()
+	}
+	return board.Post{Report: report, Progress: progress}
+}
+
+// signOff publishes that the shard has no runner. The runner must have stopped.
+func (r *runner) signOff(ctx context.Context) {
+	if r.setup.inherited {
+		post := r.post(r.now())
+		post.Report.Until = 0
+		_ = r.Engine.Board.Publish(ctx, post) // the last report runs out anyway
+	}
+}

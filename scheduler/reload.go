@@ -1,0 +1,52 @@
+package scheduler
+
+import (
+	"cmp"
+
+	"github.com/preheatd/preheatd/internal/board"
+	"github.com/preheatd/preheatd/rebuild"
+)
+
+// reload tracks the epoch of a shard. After an edit, a failover or a request,
+// every key is loaded again, due or not.
+type reload struct {
+	loaded board.Epoch // the last whose reload was finished; a successor starts from it
+	target board.Epoch // the one that the keys are marked for
+	// round counts reloads, so that a batch from before one does not count towards it.
+	round int
+}
+
+// resumeEpoch takes over from the last runner. With no record, the keys are
+// taken to be current, unless the list has been edited at some time.
+func (r *runner) resumeEpoch(loaded board.Epoch, found bool) {
+	if !found && r.started.Revision == 0 {
+		loaded.Definition = r.started.Definition()
+	}
+	r.reload.loaded, r.reload.target = loaded, loaded
+}
+
+// checkEpoch marks every key for a reload if the orders call for one.
+func (r *runner) checkEpoch() {
+	if r.table.ids == nil {
+		return
+	}
+	epoch, old := r.orders.epoch, r.reload.target
+	epoch.Request = cmp.Or(epoch.Request, old.Request)
+	if len(epoch.Masters) == 0 {
+		epoch.Masters = old.Masters
+	}
+	if r.reload.target = epoch; !epoch.Outdates(old) {
+		return
+	}
+	r.log.Info("reloading every key, after an edit, a failover or a request")
+	r.reload.round++
+	now := r.now()
+	for i := range r.table.entries {
+		e := &r.table.entries[i]
+		if e.mode, e.badID = rebuild.Always, false; e.failures > 0 {
+			e.due = min(e.due, now)
+		}
+	}
+	r.table.scan(now)
+	r.sweepAll()
+}

@@ -1,0 +1,121 @@
+package scheduler
+
+import (
+	"time"
+
+	"github.com/preheatd/preheatd/hotkeys"
+	"github.com/preheatd/preheatd/internal/board"
+	"github.com/preheatd/preheatd/rebuild"
+)
+
+// setupRetry is the wait after ids could not be read, or a check failed.
+const setupRetry = 2 * time.Second
+
+// setup is what a runner needs before it may write: ids, and a list that has passed its checks.
+type setup struct {
+	roster  *rebuild.Roster
+	busy    bool
+	retryAt time.Time
+	// inherited is set once the last runner's progress has been read.
+	inherited bool
+	vetted    bool // for good: the list has found a row and was not refused
+	cleared   bool // writes may go ahead
+	checking  bool
+	checked   bool // Postgres has accepted the query
+}
+
+func (r *runner) begin() {
+	job, err := r.Engine.Job(r.started)
+	r.note(definitionFault, err)
+	r.job, r.setup.roster = job, r.Engine.Roster(r.shard.Index, r.started.Shards)
+	r.keepSetUp()
+}
+
+// keepSetUp reads the ids when they have changed, and repeats a check that failed.
+func (r *runner) keepSetUp() {
+	s, list := &r.setup, r.orders.list
+	if s.busy || time.Now().Before(s.retryAt) {
+		return
+	}
+	if !s.inherited {
+		r.inherit()
+		return
+	}
+	if r.job == nil {
+		return
+	}
+	r.checkQuery()
+	if s.cleared && !s.roster.Stale(list) {
+		return
+	}
+	s.busy = true
+	vetted, old := s.vetted, r.table.ids
+	r.async(func() func() {
+		ids, idsErr := s.roster.Update(r.ctx, list)
+		var refusal error
+		if ids != nil && !vetted {
+			refusal = r.job.Vet(r.ctx, ids.Sample(rebuild.VetSample))
+		}
+		return func() {
+			s.busy = false
+			if r.note(idsFault, idsErr); ids == nil || refusal != nil {
+				s.retryAt = time.Now().Add(setupRetry)
+			}
+			if ids != nil {
+				r.note(vetFault, refusal)
+				s.cleared = refusal == nil
+			}
+			if ids != nil && ids != old {
+				r.adopt(ids)
+			}
+		}
+	})
+}
+
+// inherit reads what the shard's last runner left.
+func (r *runner) inherit() {
+	r.setup.busy = true
+	r.async(func() func() {
+		progress, found, err := r.Engine.Board.Progress(r.ctx, r.shard)
+		reports, _ := r.Engine.Board.Reports(r.ctx, []board.Shard{r.shard}) // only for display
+		return func() {
+			if r.setup.busy = false; err != nil {
+				r.note(sweepFault, err)
+				return
+			}
+			if len(reports) > 0 {
+				r.journal.continueFrom(reports[0])
+			}
+			r.setup.inherited, r.setup.vetted = true, progress.Vetted == r.started.Definition()
+			r.resumeEpoch(progress.Loaded, found)
+			r.keepSetUp()
+		}
+	})
+}
+
+// checkQuery reports SQL that cannot work now, and not only when a key comes due.
+func (r *runner) checkQuery() {
+	s := &r.setup
+	if s.checked || s.checking {
+		return
+	}
+	s.checking = true
+	r.async(func() func() {
+		err := r.job.Query.Check(r.ctx)
+		return func() {
+			s.checking, s.checked = false, err == nil
+			r.note(definitionFault, err)
+		}
+	})
+}
+
+// adopt switches to a new set of ids.
+func (r *runner) adopt(ids *hotkeys.IDSet) {
+	var added int
+	if r.table, added = newTable(ids, r.table); added > 0 {
+		r.sweep.unseenOnly = r.sweep.unseenOnly || r.sweep.hurried == 0
+		r.sweep.cursor, r.sweep.hurried = 0, ids.Len()
+	}
+	r.sweep.cursor = min(r.sweep.cursor, max(0, ids.Len()-1))
+	r.checkEpoch()
+}

@@ -1,0 +1,180 @@
+package scheduler
+
+import (
+	"math"
+
+	"github.com/preheatd/preheatd/hotkeys"
+	"github.com/preheatd/preheatd/internal/board"
+	"github.com/preheatd/preheatd/rebuild"
+)
+
+const never = math.MaxInt64
+
+// place is where a key waits.
+type place uint8
+
+const (
+	idle      place = iota
+	toFill          // absent
+	toRefresh       // due
+	toSettle        // a fill that is old enough
+	toReload        // not due, but of an outdated epoch
+	toIsolate       // was in a batch that timed out
+	inFlight
+)
+
+// entry is what a runner remembers of one key, in 32 bytes or less.
+type entry struct {
+	due, expiry int64
+	fingerprint uint32
+	kind        rebuild.Kind
+	place       place
+	mode        rebuild.Mode // other than IfDue while it is owed a reload
+	failures    uint8        // in a row
+	// badID marks a failure that is the id's or the row's own.
+	badID bool
+	// batchLimit is the size of its next batch while a slow id is hunted down, and 0 otherwise.
+	batchLimit uint16
+}
+
+func (e *entry) learn(state rebuild.State) {
+	e.due, e.expiry, e.fingerprint, e.kind = state.Due, state.Expiry, state.Fingerprint, state.Kind
+}
+
+// table is a runner's cache of its keys, and their queues. Entries are in the
+// order of the ids, so each queue starts with the hottest.
+type table struct {
+	ids     *hotkeys.IDSet
+	entries []entry
+	// queues may hold stale positions. One counts only while the entry's place agrees.
+	queues  [inFlight][]int32
+	nextDue int64
+	turn    bool // fills and refreshes alternate, so that neither starves
+}
+
+// newTable returns a table for ids, with what old knows of them. added is how many are new.
+func newTable(ids *hotkeys.IDSet, old *table) (t *table, added int) {
+	t = &table{ids: ids, entries: make([]entry, ids.Len())}
+	for i := range t.entries {
+		if was := old.find(ids.At(i)); was != nil {
+			t.entries[i] = *was
+			if was.place != inFlight { // its batch will find it here
+				t.entries[i].place = idle
+			}
+		} else {
+			t.entries[i].due = never // until a sweep has seen it
+			added++
+		}
+	}
+	return t, added
+}
+
+func (t *table) find(id string) *entry {
+	if len(t.entries) == 0 {
+		return nil
+	}
+	if i, found := t.ids.Index(id); found {
+		return &t.entries[i]
+	}
+	return nil
+}
+
+// file queues a key if its time has come, or moves it to the queue that now suits it.
+func (t *table) file(i int, now int64) {
+	e := &t.entries[i]
+	if e.place == inFlight {
+		return
+	}
+	var want place
+	switch {
+	case e.due > now:
+		if t.nextDue = min(t.nextDue, e.due); e.mode != rebuild.IfDue && e.failures == 0 {
+			want = toReload
+		}
+	case e.batchLimit > 0:
+		want = toIsolate
+	case e.kind == rebuild.KindAbsent || e.kind == rebuild.KindUnknown:
+		want = toFill
+	case e.kind == rebuild.KindProvisional:
+		want = toSettle
+	default:
+		want = toRefresh
+	}
+	if want != e.place && want != idle {
+		t.queues[want] = append(t.queues[want], int32(i))
+	}
+	e.place = want
+}
+
+// scan files every key that has come due.
+func (t *table) scan(now int64) {
+	t.nextDue = never
+	for i := range t.entries {
+		if e := &t.entries[i]; e.due <= now || e.mode != rebuild.IfDue {
+			t.file(i, now)
+		} else if e.due < t.nextDue {
+			t.nextDue = e.due
+		}
+	}
+}
+
+// head returns the first key in a queue, or nil.
+func (t *table) head(p place) *entry {
+	for ; len(t.queues[p]) > 0; t.queues[p] = t.queues[p][1:] {
+		if e := &t.entries[t.queues[p][0]]; e.place == p {
+			return e
+		}
+	}
+	t.queues[p] = nil
+	return nil
+}
+
+// take removes up to limit keys from a queue and marks them in flight.
+func (t *table) take(p place, limit int, taken []int32) []int32 {
+	for len(taken) < limit && t.head(p) != nil {
+		i := t.queues[p][0]
+		t.entries[i].place, taken = inFlight, append(taken, i)
+	}
+	return taken
+}
+
+// nextBatch picks the most pressing keys. Absent and due keys go before fills
+// that could settle, until those have waited for patience.
+func (t *table) nextBatch(limit int, now, patience int64) []int32 {
+	order := []place{toFill, toRefresh, toSettle, toReload}
+	if t.turn = !t.turn; t.turn {
+		order[0], order[1] = order[1], order[0]
+	}
+	var batch []int32
+	if oldest := t.head(toSettle); oldest != nil && oldest.due+patience <= now {
+		batch = t.take(toSettle, limit, batch)
+	}
+	for _, p := range order {
+		batch = t.take(p, limit, batch)
+	}
+	return batch
+}
+
+// census counts the keys. owed is how many still wait for a reload that can succeed.
+func (t *table) census(now int64) (c board.Census, owed int) {
+	var kinds [rebuild.KindForeign + 1]int
+	for i := range t.entries {
+		e := &t.entries[i]
+		kinds[e.kind]++
+		if e.expiry != 0 && e.expiry <= now {
+			c.Overdue++
+		}
+		if e.failures > 0 {
+			c.Failing++
+		}
+		if e.place != idle {
+			c.Backlog++
+		}
+		if e.mode != rebuild.IfDue && !e.badID {
+			owed++
+		}
+	}
+	c.Keys, c.Unchecked, c.Missing = len(t.entries), kinds[rebuild.KindUnknown], kinds[rebuild.KindAbsent]
+	c.NoRow, c.Provisional, c.Foreign = kinds[rebuild.KindNoRow], kinds[rebuild.KindProvisional], kinds[rebuild.KindForeign]
+	return c, owed
+}

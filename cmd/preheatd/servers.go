@@ -1,0 +1,117 @@
+package main
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/jackc/pgx/v5/pgxpool"
+	"github.com/redis/go-redis/v9"
+
+	"github.com/preheatd/preheatd/casscript"
+	"github.com/preheatd/preheatd/hotkeys"
+	"github.com/preheatd/preheatd/internal/board"
+	"github.com/preheatd/preheatd/internal/connect"
+	"github.com/preheatd/preheatd/internal/source"
+	"github.com/preheatd/preheatd/migrations"
+	"github.com/preheatd/preheatd/rebuild"
+)
+
+// servers is an engine with its open connections.
+type servers struct {
+	*rebuild.Engine
+	postgres, sourcePool *pgxpool.Pool
+	redis                redis.UniversalClient
+	loads                int // how many list queries can run at a time
+}
+
+func (s *servers) close() {
+	if s.redis != nil {
+		_ = s.redis.Close()
+	}
+	s.sourcePool.Close()
+	s.postgres.Close()
+}
+
+// openPostgres connects to the registry's database, migrated or not.
+func (a *app) openPostgres(ctx context.Context) (*pgxpool.Pool, error) {
+	url, err := a.postgresURL.required()
+	if err != nil {
+		return nil, err
+	}
+	pool, err := connect.Postgres(url, a.maxDBConns)
+	if err != nil {
+		return nil, err
+	}
+	if err := connect.PingPostgres(ctx, pool); err != nil {
+		pool.Close()
+		return nil, err
+	}
+	return pool, nil
+}
+
+// openRegistry is for commands that need no Redis. The caller closes the pool.
+func (a *app) openRegistry(ctx context.Context) (*hotkeys.Registry, *pgxpool.Pool, error) {
+	pool, err := a.openPostgres(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	if err := migrations.Check(ctx, pool); err != nil {
+		pool.Close()
+		return nil, nil, err
+	}
+	return hotkeys.NewRegistry(pool), pool, nil
+}
+
+// openServers connects to everything. spare is how many connections list SQL
+// must leave to the registry, if it shares the registry's pool.
+func (a *app) openServers(ctx context.Context, spare int) (*servers, error) {
+	redisURL, err := a.redisURL.required()
+	if err != nil {
+		return nil, err
+	}
+	sourceURL, err := a.sourceURL.optional()
+	if err != nil {
+		return nil, err
+	}
+	registry, pool, err := a.openRegistry(ctx)
+	if err != nil {
+		return nil, err
+	}
+	s := &servers{postgres: pool, sourcePool: pool, loads: max(1, a.maxDBConns-spare)}
+	if sourceURL != "" {
+		// It connects on first use, so that a source that is down stops no other work.
+		if s.sourcePool, err = connect.Postgres(sourceURL, a.maxDBConns); err != nil {
+			pool.Close()
+			return nil, fmt.Errorf("--source-url: %w", err)
+		}
+		s.loads = a.maxDBConns
+	}
+	if s.redis, err = connect.Redis(ctx, redisURL, a.redisTLS); err != nil {
+		s.close()
+		return nil, err
+	}
+	s.Engine = &rebuild.Engine{
+		Registry: registry,
+		Source:   source.New(s.sourcePool, pool, s.loads, a.queryTimeout),
+		Store:    casscript.New(s.redis),
+		Board:    board.New(s.redis, a.keyPrefix),
+	}
+	return s, nil
+}
+
+// job returns the work on a registered list.
+func (s *servers) job(ctx context.Context, name string) (*rebuild.Job, error) {
+	list, err := s.Registry.List(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	job, err := s.Job(list)
+	return job, inList(name, err)
+}
+
+func inList(name string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("list %q: %w", name, err)
+}

@@ -4,7 +4,7 @@
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 
 # The tests build the binary themselves, which Go's test cache cannot see.
-GO_TEST = go test -race -count=1 -timeout 20m
+GO_TEST = go test -race -count=1 -parallel 8 -timeout 20m
 
 LINT_VERSION := v2.16.0
 LINTER := bin/golangci-lint-$(LINT_VERSION)

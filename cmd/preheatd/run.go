@@ -3,13 +3,19 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
+	"net"
+	"net/http"
 	"os"
+	"sync/atomic"
 	"time"
 
 	"github.com/spf13/cobra"
 	"go.uber.org/zap"
 
 	"github.com/preheatd/preheatd/internal/connect"
+	"github.com/preheatd/preheatd/internal/metrics"
+	"github.com/preheatd/preheatd/internal/web"
 	"github.com/preheatd/preheatd/migrations"
 	"github.com/preheatd/preheatd/scheduler"
 )
@@ -53,18 +59,49 @@ func (a *app) run(ctx context.Context, o runOptions) (err error) {
 	if err != nil {
 		return err
 	}
+
+	// HTTP comes first, so that the probes answer during an outage at the start.
+	var replica atomic.Pointer[scheduler.Scheduler]
+	counters := metrics.New(buildVersion(), replica.Load)
+	server := web.NewServer(web.Config{Name: o.name, Version: buildVersion(), Replica: replica.Load, Metrics: counters.Handler()})
+	if err := a.serve(server, o.listen); err != nil {
+		return err
+	}
+	defer func() { _ = server.Close() }()
+
 	s, err := a.awaitServers(ctx)
 	if s == nil {
 		return err
 	}
 	defer s.close()
 
+	replica.Store(scheduler.New(scheduler.Config{
+		Engine: s.Engine, Redis: s.redis, Name: o.name, Tick: o.tick, Loads: s.loads, MaxStale: o.maxStale, Log: a.log,
+		FollowURL: followURL, Observe: counters.Observe,
+	}))
+
 	a.log.Info("started", zap.String("name", o.name), zap.String("version", buildVersion()))
 	defer a.log.Info("stopped")
-	return scheduler.New(scheduler.Config{
-		Engine: s.Engine, Redis: s.redis, Name: o.name, Tick: o.tick, Loads: s.loads, MaxStale: o.maxStale, Log: a.log,
-		FollowURL: followURL,
-	}).Run(ctx)
+	return replica.Load().Run(ctx)
+}
+
+// serve listens at once, and answers until the server is closed.
+func (a *app) serve(server *http.Server, address string) error {
+	if _, _, err := net.SplitHostPort(address); err != nil {
+		return usageError(fmt.Sprintf("--listen must be like 127.0.0.1:9464 or :9464, not %q", address))
+	}
+	listener, err := net.Listen("tcp", address)
+	if err != nil {
+		return fmt.Errorf("%w; choose another address with --listen", err)
+	}
+	a.log.Info("listening", zap.String("url", "http://"+listener.Addr().String()))
+	server.ErrorLog = zap.NewStdLog(a.log)
+	go func() {
+		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+			a.log.Error("HTTP has failed", zap.Error(err))
+		}
+	}()
+	return nil
 }
 
 // awaitServers waits out an outage, but not a mistake. It returns no servers and no error if ctx ends first.

@@ -1,0 +1,35 @@
+package overview
+
+import (
+	"cmp"
+
+	"github.com/preheatd/preheatd/hotkeys"
+	"github.com/preheatd/preheatd/internal/board"
+)
+
+// Sum returns the reports of a list's shards as one: counts and rates added, and the latest success and error.
+func Sum(reports []board.Report) (sum board.Report) {
+	for _, r := range reports {
+		sum.Keys += r.Keys
+		sum.Unchecked += r.Unchecked
+		sum.Missing += r.Missing
+		sum.NoRow += r.NoRow
+		sum.Provisional += r.Provisional
+		sum.Foreign += r.Foreign
+		sum.Failing += r.Failing
+		sum.Overdue += r.Overdue
+		sum.Backlog += r.Backlog
+		sum.Rate += r.Rate
+		sum.Throttled = sum.Throttled || r.Throttled
+		sum.Broken = cmp.Or(sum.Broken, r.Broken)
+		sum.Troubles = append(sum.Troubles, r.Troubles...)
+		sum.LastSuccess = max(sum.LastSuccess, r.LastSuccess)
+		if r.LastErrorAt > sum.LastErrorAt {
+			sum.LastError, sum.LastErrorAt = r.LastError, r.LastErrorAt
+		}
+	}
+	return sum
+}
+
+// WantsFollowing reports whether a list's commits should be followed.
+func WantsFollowing(list hotkeys.List) bool { return len(list.Follow) > 0 && !list.Paused }

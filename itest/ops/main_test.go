@@ -1,0 +1,10 @@
+// Package ops tests what an operator sees: probes, metrics, status, the page, and the documented privileges.
+package ops
+
+import (
+	"testing"
+
+	"github.com/preheatd/preheatd/internal/testbed"
+)
+
+func TestMain(m *testing.M) { testbed.Main(m) }

@@ -51,6 +51,7 @@ Exit codes: 0 done, 1 something failed, 2 wrong usage, 3 verify found drift.`,
 	}
 	a.register(root.PersistentFlags())
 	root.AddCommand(
+		a.demoCommand(),
 		a.migrateCommand(),
 		a.runCommand(),
 		a.warmCommand(),

@@ -229,6 +229,7 @@ func (s *Server) spawn(command []string, orphaned syscall.Signal) (*Process, err
 	cmd.Env = append(slices.DeleteFunc(cmd.Environ(), func(variable string) bool {
 		return strings.HasPrefix(variable, "PG")
 	}), "LC_ALL=C")
+	cmd.Env = append(cmd.Env, s.spec.Env...)
 	process, err := startProcess(cmd, orphaned)
 	if s.account != nil && errors.Is(err, os.ErrPermission) {
 		err = fmt.Errorf("%w; it cannot run as root, so the user %q must be able to read it", err, unprivilegedUser)

@@ -15,6 +15,7 @@ type Spec struct {
 	Name        string
 	URL         url.URL                 // without the host
 	Files       map[string]string       // name to content
+	Env         []string                // variables to add
 	Setup       []string                // a command that runs once, before the first start
 	Command     func(port int) []string // must exit if it cannot listen on port
 	ReadyLog    string                  // what it logs once it listens

@@ -1,0 +1,55 @@
+package demo
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"time"
+)
+
+// Figures is what readers and Postgres saw over some time.
+type Figures struct {
+	Seconds float64 `json:"seconds"`
+	Reads   int64   `json:"reads"`
+	Misses  int64   `json:"misses"`
+	// Expired counts the hits that were past their logical expiry.
+	Expired int64   `json:"expired"`
+	HitRate float64 `json:"hit_rate"`
+	// OldestSeconds is the greatest age of a row that was served from Redis.
+	OldestSeconds float64 `json:"oldest_seconds"`
+	// Queries and Rows count every read of the shop table, by Postgres's own account.
+	Queries int64 `json:"queries"`
+	Rows    int64 `json:"rows"`
+}
+
+func (f Figures) perSecond(count int64) float64 { return float64(count) / f.Seconds }
+
+// hitPercent rounds down, so that 100.0 means no miss at all.
+func (f Figures) hitPercent() float64 { return math.Floor(1000*f.HitRate) / 10 }
+
+func (f Figures) String() string {
+	return fmt.Sprintf("hits %.1f%% of %d, oldest data %.1f s, Postgres %.0f queries/s (%.0f rows/s)",
+		f.hitPercent(), f.Reads, f.OldestSeconds, f.perSecond(f.Queries), f.perSecond(f.Rows))
+}
+
+// reading is the counters at one moment.
+type reading struct {
+	at                                   time.Time
+	hits, misses, expired, queries, rows int64
+}
+
+func (s *stage) reading(ctx context.Context) (r reading, err error) {
+	err = s.db.QueryRow(ctx, `SELECT coalesce(sum(calls), 0), coalesce(sum(rows), 0) FROM pg_stat_statements WHERE query ~ $1`,
+		`SELECT[^;]*FROM shop\M`).Scan(&r.queries, &r.rows)
+	r.at, r.hits, r.misses, r.expired = time.Now(), s.app.hits.Load(), s.app.misses.Load(), s.app.expired.Load()
+	return r, err
+}
+
+func (r reading) since(from reading, oldestMillis int64) Figures {
+	hits, misses := r.hits-from.hits, r.misses-from.misses
+	return Figures{
+		Seconds: r.at.Sub(from.at).Seconds(), Reads: hits + misses, Misses: misses, Expired: r.expired - from.expired,
+		HitRate: float64(hits) / float64(max(1, hits+misses)), OldestSeconds: float64(oldestMillis) / 1000,
+		Queries: r.queries - from.queries, Rows: r.rows - from.rows,
+	}
+}

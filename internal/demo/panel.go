@@ -1,0 +1,84 @@
+package demo
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+)
+
+const (
+	panelEvery  = 500 * time.Millisecond
+	chartPoints = 44
+)
+
+// watch keeps the live panel up to date until ctx ends.
+func (s *stage) watch(ctx context.Context) {
+	defer s.view.show(nil)
+	var history []Figures
+	last, err := s.reading(ctx)
+	for err == nil && pause(ctx, panelEvery) == nil {
+		var now reading
+		if now, err = s.reading(ctx); err != nil {
+			return // the scene meets the same error, and reports it
+		}
+		history = append(history[max(0, len(history)-chartPoints+1):], now.since(last, s.app.panelAge.Swap(0)))
+		last = now
+		report, _ := s.report(ctx) // without one, no replica is shown as the runner
+		s.view.show(s.panel(history, report.Runner))
+	}
+}
+
+func (s *stage) panel(history []Figures, runner string) []string {
+	row := func(label, format string, fullScale float64, figure func(Figures) float64) string {
+		values := make([]float64, len(history))
+		for i, f := range history {
+			values[i] = figure(f)
+		}
+		return fmt.Sprintf("  %-17s %10s  %s", label, fmt.Sprintf(format, values[len(values)-1]), chart(values, fullScale))
+	}
+	lines := []string{
+		"",
+		"  " + strings.Repeat("─", 30+chartPoints),
+		row("Hit rate", "%.1f %%", 100, Figures.hitPercent),
+		row("Oldest data read", "%.1f s", ttl.Seconds(), func(f Figures) float64 { return f.OldestSeconds }),
+		row("Postgres queries", "%.0f /s", 1, func(f Figures) float64 { return f.perSecond(f.Queries) }),
+		fmt.Sprintf("  %-17s %s", "Replicas", s.describeReplicas(runner)),
+	}
+	if page := s.statusPage(); page != "" {
+		lines = append(lines, fmt.Sprintf("  %-17s %s", "Status page", page))
+	}
+	return lines
+}
+
+func (s *stage) describeReplicas(runner string) string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if len(s.replicas) == 0 {
+		return "none yet"
+	}
+	var states []string
+	for _, r := range s.replicas {
+		switch {
+		case r.dead:
+			states = append(states, r.name+" is dead")
+		case r.name == runner:
+			states = append(states, r.name+" runs the list")
+		default:
+			states = append(states, r.name+" stands by")
+		}
+	}
+	return strings.Join(states, ", ")
+}
+
+// chart draws values as bars from zero to fullScale, or to the highest if that is more.
+func chart(values []float64, fullScale float64) string {
+	bars := []rune("▁▂▃▄▅▆▇█")
+	fullScale = max(fullScale, slices.Max(values))
+	var drawn strings.Builder
+	for _, value := range values {
+		drawn.WriteRune(bars[int(max(0, value)/fullScale*float64(len(bars)-1))])
+	}
+	return drawn.String()
+}

@@ -31,7 +31,7 @@ func plotExpiry(path string, results []expiryResult) error {
 	latency.Title.Text = fmt.Sprintf("%d keys with a TTL of %v, %d reads a second, 5 ms a query", expiryKeys, expiryTTL, expiryRate)
 	latency.Y.Label.Text, queries.Y.Label.Text = "read p99 (ms)", "database queries a second"
 	queries.X.Label.Text = "seconds"
-	queries.Legend.Top, queries.Legend.Left = true, true
+	queries.Legend.Top, queries.Legend.Left, queries.Legend.Padding = true, true, 3
 	for _, result := range results {
 		p99, err := expiryLine(result.rival, result.reads, func(micros []float64) float64 { return quantile(micros, 0.99) / 1000 })
 		if err != nil {

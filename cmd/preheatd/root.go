@@ -54,6 +54,7 @@ Exit codes: 0 done, 1 something failed, 2 wrong usage, 3 verify found drift.`,
 		a.demoCommand(),
 		a.migrateCommand(),
 		a.runCommand(),
+		a.statusCommand(),
 		a.warmCommand(),
 	)
 	return root

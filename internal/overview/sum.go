@@ -33,3 +33,8 @@ func Sum(reports []board.Report) (sum board.Report) {
 
 // WantsFollowing reports whether a list's commits should be followed.
 func WantsFollowing(list hotkeys.List) bool { return len(list.Follow) > 0 && !list.Paused }
+
+// pastOf is what still holds of a report whose runner has gone.
+func pastOf(r board.Report) board.Report {
+	return board.Report{LastSuccess: r.LastSuccess, LastError: r.LastError, LastErrorAt: r.LastErrorAt}
+}

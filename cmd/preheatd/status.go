@@ -1,0 +1,199 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/preheatd/preheatd/hotkeys"
+	"github.com/preheatd/preheatd/internal/board"
+	"github.com/preheatd/preheatd/internal/overview"
+)
+
+// troublesShown is how many of a list's troubled ids the text names, beside other lists.
+const troublesShown = 3
+
+func (a *app) statusCommand() *cobra.Command {
+	var list string
+	var runs uint16
+	command := &cobra.Command{
+		Use:   "status",
+		Short: "Show how each list is doing",
+		Long: `Show each list's state, runner and keys, worst first, and the latest commands run by hand.
+The counts are the runner's. Without a runner they are read from Redis, for 1,000 keys at most.`,
+		Example: `  preheatd status
+  preheatd status --list shops --runs 20
+  preheatd status --json | jq -r '.lists[] | select(.state != "healthy") | .name'`,
+		Args: cobra.NoArgs,
+		RunE: action(func(ctx context.Context, _ []string) error { return a.status(ctx, list, int(runs)) }),
+	}
+	command.Flags().StringVar(&list, "list", "", "show only this list")
+	command.Flags().Uint16Var(&runs, "runs", 5, "how many of the latest manual runs to show")
+	return command
+}
+
+func (a *app) status(ctx context.Context, only string, runs int) error {
+	s, err := a.openServers(ctx, 0)
+	if err != nil {
+		return err
+	}
+	defer s.close()
+	lists := make([]hotkeys.List, 1)
+	if only == "" {
+		lists, err = s.Registry.Lists(ctx)
+	} else {
+		lists[0], err = s.Registry.List(ctx, only)
+	}
+	if err != nil {
+		return err
+	}
+	var result statusResult
+	if result.Runs, err = s.Registry.Runs(ctx, only, runs); err != nil {
+		return err
+	}
+	if result.view, err = overview.Read(ctx, s.Engine, lists); err != nil {
+		return err
+	}
+	if err := result.view.LookAtUnrun(ctx, s.Engine); err != nil {
+		return err
+	}
+	result.Lists = make([]listStatus, len(lists))
+	for i, list := range result.view.Lists {
+		result.Lists[i] = newListStatus(list)
+	}
+	return a.print(result)
+}
+
+type statusResult struct {
+	Lists []listStatus  `json:"lists"`
+	Runs  []hotkeys.Run `json:"runs"`
+	view  overview.Overview
+}
+
+type listStatus struct {
+	Name          string          `json:"name"`
+	State         overview.State  `json:"state"`
+	Paused        bool            `json:"paused"`
+	Runners       []string        `json:"runners"`
+	Keys          int             `json:"keys"`
+	Checked       int             `json:"checked"`
+	Sample        bool            `json:"sample"`
+	Missing       int             `json:"missing"`
+	Overdue       int             `json:"overdue"`
+	Foreign       int             `json:"foreign"`
+	Failing       int             `json:"failing"`
+	Rate          float64         `json:"keys_per_second"`
+	Throttled     bool            `json:"throttled"`
+	ETASeconds    float64         `json:"eta_seconds,omitzero"`
+	LastSuccess   time.Time       `json:"last_success,omitzero"`
+	LastError     string          `json:"last_error,omitzero"`
+	LastErrorAt   time.Time       `json:"last_error_at,omitzero"`
+	Broken        string          `json:"broken,omitzero"`
+	Following     *bool           `json:"following,omitzero"`
+	FollowProblem string          `json:"follow_problem,omitzero"`
+	Troubles      []board.Trouble `json:"troubles"`
+}
+
+func newListStatus(l overview.List) listStatus {
+	status := listStatus{
+		Name: l.Definition.Name, State: l.State, Paused: l.Definition.Paused, Runners: append([]string{}, l.Runners...),
+		Keys: l.Keys, Checked: l.Checked, Sample: l.Checked < l.Keys || l.MoreKeys,
+		Missing: l.Missing, Overdue: l.Overdue, Foreign: l.Foreign, Failing: l.Failing,
+		Rate: l.Rate, Throttled: l.Throttled, ETASeconds: l.ETA.Seconds(), LastError: l.LastError, Broken: l.Broken,
+		FollowProblem: l.FollowProblem, Troubles: append([]board.Trouble{}, l.Troubles...),
+	}
+	if l.LastSuccess != 0 {
+		status.LastSuccess = time.UnixMilli(l.LastSuccess).UTC()
+	}
+	if l.LastErrorAt != 0 {
+		status.LastErrorAt = time.UnixMilli(l.LastErrorAt).UTC()
+	}
+	if overview.WantsFollowing(l.Definition) {
+		status.Following = new(l.FollowProblem == "")
+	}
+	return status
+}
+
+func (r statusResult) writeText(w io.Writer) {
+	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	row := func(cells ...string) {
+		for i := range cells {
+			cells[i] = oneLine(cells[i])
+		}
+		fmt.Fprintln(table, strings.Join(cells, "\t"))
+	}
+	if len(r.Lists) == 0 {
+		row(`No lists are registered. Add one with "preheatd lists add".`)
+	} else {
+		row("LIST", "STATE", "RUNNER", "KEYS", "MISSING", "OVERDUE", "FOREIGN", "KEYS/S", "LAST SUCCESS")
+	}
+	for _, l := range r.view.Lists {
+		row(l.Definition.Name, string(l.State), l.RunBy(), l.KeyCount(),
+			l.Count(l.Missing), l.Count(l.Overdue), l.Count(l.Foreign), overview.Rate(l.Rate), r.view.Ago(l.LastSuccess))
+	}
+	for i, l := range r.view.Lists {
+		notes := r.notes(l, r.Lists[i].Sample)
+		if len(notes) > 0 {
+			row()
+			row(l.Definition.Name + ":")
+		}
+		for _, note := range notes {
+			row("  " + note)
+		}
+	}
+	if len(r.Runs) > 0 {
+		row()
+		row("STARTED", "LIST", "BY", "TOOK", "COMMAND", "OUTCOME")
+	}
+	for _, run := range r.Runs {
+		took := "-"
+		if run.FinishedAt != nil {
+			took = overview.Span(run.FinishedAt.Sub(run.StartedAt))
+		}
+		row(run.StartedAt.Local().Format("2006-01-02 15:04:05 MST"), run.List, run.Operator, took, run.Command, cmp.Or(run.Outcome, "still running, or killed"))
+	}
+	_ = table.Flush() // w keeps the error
+}
+
+func (r statusResult) notes(l overview.List, sample bool) []string {
+	notes := l.Notes()
+	if l.FollowProblem != "" {
+		notes = append(notes, "Not followed because: "+l.FollowProblem)
+	}
+	if sample && l.Checked > 0 {
+		notes = append(notes, fmt.Sprintf("The counts are of a sample: %s of %s keys.", overview.Number(l.Checked), l.KeyCount()))
+	}
+	if l.Broken != "" {
+		notes = append(notes, "Broken: "+l.Broken)
+	}
+	if l.LastError != "" && l.LastError != l.Broken {
+		notes = append(notes, fmt.Sprintf("Last error, %s: %s", r.view.Ago(l.LastErrorAt), l.LastError))
+	}
+	for i, trouble := range l.Troubles {
+		if i == troublesShown && len(r.Lists) > 1 {
+			return append(notes, "--list shows more ids.")
+		}
+		notes = append(notes, fmt.Sprintf("id %q: %s", trouble.ID, trouble.Cause))
+	}
+	return notes
+}
+
+// oneLine escapes whatever in a server's or a user's text would break a table or steer a terminal.
+func oneLine(text string) string {
+	var line strings.Builder
+	for _, r := range text {
+		if strconv.IsGraphic(r) {
+			line.WriteRune(r)
+		} else {
+			line.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
+		}
+	}
+	return line.String()
+}

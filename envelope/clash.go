@@ -10,15 +10,17 @@ var (
 	errClashBinary   = errors.New("the value is binary, and the list's data is not")
 	errClashNotJSON  = errors.New("the value is not JSON, and the list's data is")
 	errClashWrapper  = errors.New("the value is a wrapper with an expiry, and the list writes the data alone")
-	errClashEmbedded = errors.New("the value is JSON held in a string, and the list's data is not")
-	errClashTyped    = errors.New("the value names its Java class, and the list's data does not")
+	errClashEmbedded = errors.New("the stored data is JSON held in a string, and the list's is not")
+	errClashTyped    = errors.New("the stored data names its Java class, and the list's does not")
 )
 
-// Clash returns an error if replacing stored by data would break a reader. A
-// format that is the data alone has no structure by which Read could tell; for
-// every other format the answer is nil.
+// Clash returns an error if replacing stored by data would break a reader in a
+// way that Read cannot tell: it sees only the wrapper, and some formats have none.
 func (f *Format) Clash(stored, data []byte) error {
-	if !f.raw && (f.root.role != slotData || f.embedded || f.data.embedded) || bytes.Equal(stored, data) {
+	if !f.bare() {
+		return f.wrappedClash(stored, data)
+	}
+	if bytes.Equal(stored, data) {
 		return nil
 	}
 	if isBinary(stored) {
@@ -43,12 +45,13 @@ func (f *Format) Clash(stored, data []byte) error {
 		return nil
 	case !valid:
 		return ifJSON(data, errClashNotJSON)
-	case hasPrefix(stored, `"{\"`) || hasPrefix(stored, `"[{\"`):
-		return ifJSON(data, errClashEmbedded)
-	case namesClass(stored) && !bytes.Contains(data, []byte(`"@`)):
-		return ifJSON(data, errClashTyped)
 	}
-	return nil
+	return f.dressClash(stored, data)
+}
+
+// bare reports whether a value is its data alone.
+func (f *Format) bare() bool {
+	return f.raw || f.root.role == slotData && !f.embedded && !f.data.embedded
 }
 
 // ifJSON spares text that merely starts with a bracket.
@@ -60,8 +63,6 @@ func ifJSON(data []byte, err error) error {
 }
 
 func isBinary(b []byte) bool { return bytes.IndexByte(b, 0) >= 0 || !utf8.Valid(b) }
-
-func namesClass(b []byte) bool { return hasPrefix(b, `{"@class":`) || hasPrefix(b, `{"@type":`) }
 
 // inspect reports whether b is JSON, and whether it looks like data beside an
 // expiry. Only names count, so a row keeps its verdict when a column turns null.

@@ -29,6 +29,7 @@ func FuzzRead(f *testing.F) {
 		}
 		_ = raw.Clash(stored, []byte("{}"))
 		for _, format := range formats {
+			_ = format.Clash(stored, []byte("{}"))
 			expiry, glanced := format.Glance(getRange(format, stored))
 			value, err := format.Read(stored)
 			if err != nil {

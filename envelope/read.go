@@ -62,6 +62,7 @@ func ownEnvelope(stored []byte) (Value, bool) {
 }
 
 func (f *Format) readJSON(b []byte) (Value, error) {
+	b = bytes.TrimSuffix(b, []byte(dressMark))
 	if f.embedded {
 		if b = trimSpace(b); isNullMarker(b) {
 			return Value{}, nil

@@ -95,6 +95,9 @@ func (f *Format) Glance(window []byte) (expiry int64, ok bool) {
 	if !f.window.decides {
 		return 0, false
 	}
+	if f.window.tail {
+		window = bytes.TrimSuffix(window, []byte(dressMark))
+	}
 	if f.embedded {
 		window = f.window.unembed(window)
 	}

@@ -50,6 +50,9 @@ func (f *Format) Append(dst, data []byte, now, expiry int64) (out []byte, writte
 		dst = appendQuoted(dst, dst[start:end])
 		dst = append(dst[:start], dst[end:]...)
 	}
+	if f.slots[slotVersion] == nil && f.undeclaredDress(data) != undressed && !f.bare() {
+		dst = append(dst, dressMark...)
+	}
 	return dst, times.read
 }
 

@@ -1,0 +1,124 @@
+package hotkeys
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+)
+
+const editedColumns = `key_pattern, query, ttl, ids_query, value_column, format, time_zone, refresh_ahead, hard_ttl,
+	max_keys_per_second, follow, paused, shards`
+
+// newRow turns a list's zero fields into the columns' defaults.
+const newRow = `(VALUES ($2::text, $3::text, $4::interval, nullif($5::text, ''), nullif($6::text, ''), $7::text, nullif($8::text, ''),
+	nullif($9::interval, '0'), CASE WHEN $11::boolean THEN '0' ELSE nullif($10::interval, '0') END,
+	nullif($12::integer, 0), $13::text[], $14::boolean, $15::integer)) n (` + editedColumns + `)`
+
+const insertList = `INSERT INTO preheat.lists (name, ` + editedColumns + `) SELECT $1, n.* FROM ` + newRow
+
+// An interval of the same length keeps its spelling: Postgres takes '1 year' and
+// its length in hours for different values. A pause that came meanwhile stays.
+const updateList = `UPDATE preheat.lists l SET (` + editedColumns + `) = (n.key_pattern, n.query,
+	CASE WHEN extract(epoch FROM l.ttl) = extract(epoch FROM n.ttl) THEN l.ttl ELSE n.ttl END,
+	n.ids_query, n.value_column, n.format, n.time_zone, n.refresh_ahead,
+	CASE WHEN extract(epoch FROM l.hard_ttl) = extract(epoch FROM n.hard_ttl) THEN l.hard_ttl ELSE n.hard_ttl END,
+	n.max_keys_per_second, n.follow, l.paused OR n.paused, n.shards) FROM ` + newRow + ` WHERE l.name = $1`
+
+// freePattern lets another list take a pattern within the same transaction.
+const freePattern = `UPDATE preheat.lists SET key_pattern = gen_random_uuid() || CASE WHEN key_pattern LIKE '%*%' THEN '*' ELSE '' END WHERE name = $1`
+
+// Commit makes all of the edits, or none.
+func (r *Registry) Commit(ctx context.Context, edits []Edit) error {
+	return pgx.BeginFunc(ctx, r.pool, func(tx pgx.Tx) error { return edit(ctx, tx, edits, "DELETE FROM preheat.lists WHERE name = $1") })
+}
+
+// Rehearse has the table's constraints judge the edits, and changes nothing.
+// A role that may only read gets no verdict.
+func (r *Registry) Rehearse(ctx context.Context, edits []Edit) error {
+	tx, err := r.pool.Begin(ctx)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = tx.Rollback(ctx) }() // if this fails, the pool drops the connection
+	err = edit(ctx, tx, edits, freePattern) // and not a DELETE, which would go through every id
+	const noPrivilege, readOnly = "42501", "25006"
+	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok && (refusal.Code == noPrivilege || refusal.Code == readOnly) {
+		return nil
+	}
+	return err
+}
+
+func edit(ctx context.Context, tx pgx.Tx, edits []Edit, remove string) error {
+	for _, e := range edits {
+		var err error
+		if e.After == nil {
+			_, err = tx.Exec(ctx, remove, e.Name())
+		} else if e.Before != nil && e.Before.KeyPattern != e.After.KeyPattern {
+			_, err = tx.Exec(ctx, freePattern, e.Name())
+		}
+		if err != nil {
+			return editError(e.Name(), err)
+		}
+	}
+	for _, e := range edits {
+		l, sql := e.After, updateList
+		if l == nil {
+			continue
+		}
+		if e.Before == nil {
+			sql = insertList
+		}
+		tag, err := tx.Exec(ctx, sql, l.Name, l.KeyPattern, l.Query, l.TTL, l.IDsQuery, l.ValueColumn, l.Format, l.TimeZone,
+			l.RefreshAhead, l.HardTTL, l.HardTTL == NoHardTTL, l.MaxKeysPerSecond, l.Follow, l.Paused, l.Shards)
+		if err == nil && tag.RowsAffected() == 0 {
+			err = ErrNoSuchList
+		}
+		if err != nil {
+			return editError(l.Name, err)
+		}
+	}
+	return nil
+}
+
+// SetPaused pauses or resumes a list.
+func (r *Registry) SetPaused(ctx context.Context, name string, paused bool) error {
+	tag, err := r.pool.Exec(ctx, "UPDATE preheat.lists SET paused = $2 WHERE name = $1", name, paused)
+	if err == nil && tag.RowsAffected() == 0 {
+		err = ErrNoSuchList
+	}
+	return editError(name, err)
+}
+
+// constraintMessages words the constraints whose names do not say enough.
+var constraintMessages = map[string]string{
+	"lists_pkey":                                     `a list of that name exists; change it with "lists show" and "lists apply"`,
+	"key_pattern_is_used_by_one_list":                "another list has that key pattern",
+	"key_pattern_has_at_most_one_star":               "key_pattern may have only one *, which stands for the id",
+	"query_takes_the_ids_as_parameter_1":             "the query must take the ids as $1, as in WHERE id = ANY($1); in a shell, put it in single quotes",
+	"single_key_has_no_ids_query_or_shards":          "key_pattern has no *, so it is a single key, with no ids_query and no shards",
+	"ttl_is_1_second_to_10_years":                    "ttl must be from 1 second to 10 years",
+	"refresh_ahead_is_positive_and_below_ttl":        "refresh_ahead must be more than 0 and less than ttl",
+	"hard_ttl_is_0_or_at_least_one_and_a_half_ttl":   "hard_ttl must be none, or from 1.5 times ttl to 100 years",
+	"raw_format_has_no_hard_ttl":                     "the Redis TTL of a raw list is its ttl, so leave hard_ttl unset",
+	"format_is_a_known_name_or_a_template":           "format must be envelope, raw, hutool, keyv, cachified or a JSON template",
+	"follow_entries_are_schema_dot_table_dot_column": "each follow entry must be schema.table.column, as in public.shop.id",
+	"ids_belong_to_a_list_in_preheat_lists":          ErrNoSuchList.Error(),
+}
+
+func editError(list string, err error) error {
+	if err == nil {
+		return nil
+	}
+	if violation, ok := errors.AsType[*pgconn.PgError](err); ok && violation.ConstraintName != "" {
+		message, worded := constraintMessages[violation.ConstraintName]
+		if !worded {
+			message = "it breaks the rule that " + strings.ReplaceAll(violation.ConstraintName, "_", " ")
+		}
+		err = errors.New(message)
+	}
+	return fmt.Errorf("list %q: %w", list, err)
+}

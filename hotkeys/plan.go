@@ -1,0 +1,114 @@
+package hotkeys
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// Edit adds a list (no Before), removes one (no After), or changes one.
+type Edit struct{ Before, After *List }
+
+// Name is the list's.
+func (e Edit) Name() string {
+	if e.After != nil {
+		return e.After.Name
+	}
+	return e.Before.Name
+}
+
+// Action is "add", "change" or "remove".
+func (e Edit) Action() string {
+	switch {
+	case e.Before == nil:
+		return "add"
+	case e.After == nil:
+		return "remove"
+	}
+	return "change"
+}
+
+// FieldChange is one column of an [Edit]. An empty side is the default.
+type FieldChange struct {
+	Field string `json:"field"`
+	From  string `json:"from"`
+	To    string `json:"to"`
+}
+
+// Fields returns the columns that differ.
+func (e Edit) Fields() []FieldChange {
+	fieldsOf := func(l *List) []field {
+		if l == nil {
+			return Spec{}.fields()
+		}
+		return l.Spec().fields()
+	}
+	changes, after := []FieldChange{}, fieldsOf(e.After)
+	for i, before := range fieldsOf(e.Before) {
+		if before != after[i] {
+			changes = append(changes, FieldChange{Field: before.name, From: before.text, To: after[i].text})
+		}
+	}
+	return changes
+}
+
+// Plan is the way from the registry's lists to the wanted ones.
+type Plan struct {
+	Edits []Edit
+	// Result is every list after the edits.
+	Result []List
+	// StillPaused names the paused lists that are wanted without a pause.
+	StillPaused []string
+}
+
+// NewPlan compares lists by name. It keeps pauses, and unless prune is set, the lists that are not wanted.
+func NewPlan(current, wanted []List, prune bool) (Plan, error) {
+	var plan Plan
+	unclaimed := map[string]*List{}
+	for i := range current {
+		unclaimed[current[i].Name] = &current[i]
+	}
+	for _, list := range wanted {
+		edit := Edit{Before: unclaimed[list.Name], After: &list}
+		if delete(unclaimed, list.Name); edit.Before != nil {
+			if edit.Before.Paused && !list.Paused {
+				plan.StillPaused = append(plan.StillPaused, list.Name)
+			}
+			list.inherit(*edit.Before)
+		}
+		if plan.Result = append(plan.Result, list); len(edit.Fields()) > 0 {
+			plan.Edits = append(plan.Edits, edit)
+		}
+	}
+	for _, list := range current {
+		if unclaimed[list.Name] != nil && prune {
+			plan.Edits = append(plan.Edits, Edit{Before: &list})
+		} else if unclaimed[list.Name] != nil {
+			plan.Result = slices.Insert(plan.Result, 0, list)
+		}
+	}
+
+	users := map[Pattern]string{}
+	for _, list := range plan.Result {
+		if other, used := users[list.KeyPattern]; used {
+			return Plan{}, fmt.Errorf("list %q: the key pattern %q is already used by list %q", list.Name, list.KeyPattern, other)
+		}
+		users[list.KeyPattern] = list.Name
+	}
+	return plan, nil
+}
+
+// inherit takes over what a file does not decide. That includes the spacing
+// around SQL, which editors change: a new spelling would reload every key.
+func (l *List) inherit(old List) {
+	l.Paused = l.Paused || old.Paused
+	l.Revision, l.IDCount, l.IDsRevision = old.Revision, old.IDCount, old.IDsRevision
+	keep := func(text *string, old string) {
+		if strings.TrimSpace(*text) == strings.TrimSpace(old) {
+			*text = old
+		}
+	}
+	keep(&l.Query, old.Query)
+	keep(&l.IDsQuery, old.IDsQuery)
+	keep(&l.Format, old.Format)
+}

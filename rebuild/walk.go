@@ -1,0 +1,93 @@
+package rebuild
+
+import (
+	"context"
+	"errors"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+)
+
+// walk cuts the positions up to total into batches, and works on several at a
+// time. It stops at the first error.
+func (j *Job) walk(ctx context.Context, total, workers int, work func(ctx context.Context, from, to int) error) error {
+	var mu sync.Mutex
+	next := 0
+	step := func(ctx context.Context) (more bool, err error) {
+		mu.Lock()
+		from := next
+		next = min(total, from+j.BatchSize())
+		to := next
+		mu.Unlock()
+		if from < to {
+			err = work(ctx, from, to)
+		}
+		if ctx.Err() != nil {
+			err = context.Cause(ctx)
+		}
+		return to < total && err == nil, err
+	}
+	// One batch goes first, to learn the size of the values.
+	if more, err := step(ctx); !more {
+		return err
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	for range max(1, workers) {
+		group.Go(func() error {
+			for {
+				if more, err := step(ctx); !more {
+					return err
+				}
+			}
+		})
+	}
+	return group.Wait()
+}
+
+// compareEach passes each id's comparison and position to visit, one call at a
+// time. A comparison is valid only during the call.
+func (j *Job) compareEach(ctx context.Context, total, workers int, idAt func(int) string, visit func(int, *Comparison)) error {
+	var mu sync.Mutex
+	return j.walk(ctx, total, workers, func(ctx context.Context, from, to int) error {
+		positions := make([]int, to-from)
+		for n := range positions {
+			positions[n] = from + n
+		}
+		for len(positions) > 0 {
+			ids := make([]string, len(positions))
+			for n, position := range positions {
+				ids[n] = idAt(position)
+			}
+			comparisons, err := j.Compare(ctx, ids)
+			if err == nil {
+				err = outage(len(ids), func(n int) (Kind, error) { return comparisons[n].State.Kind, comparisons[n].Err })
+			}
+			if err != nil {
+				return err
+			}
+			var postponed []int
+			mu.Lock()
+			for n, position := range positions {
+				if comparisons[n].Outcome == Retry {
+					postponed = append(postponed, position)
+				} else {
+					visit(position, &comparisons[n])
+				}
+			}
+			mu.Unlock()
+			positions = postponed
+		}
+		return nil
+	})
+}
+
+// outage returns the error of a batch in which Redis failed every key.
+func outage(keys int, stateOf func(n int) (Kind, error)) (err error) {
+	for n := range keys {
+		var kind Kind
+		if kind, err = stateOf(n); kind != KindUnknown || errors.Is(err, errOwnKey) {
+			return nil
+		}
+	}
+	return err
+}

@@ -1,0 +1,45 @@
+package rebuild
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/preheatd/preheatd/hotkeys"
+)
+
+// ErrEdited ends a run by hand whose list is no longer what it began with.
+var ErrEdited = errors.New("the list was edited or removed during the run")
+
+const watchEvery = 500 * time.Millisecond
+
+// WhileUnedited runs work, and cancels it if the list's definition or cap
+// changes. The error is then [ErrEdited], also if work had just finished.
+func (j *Job) WhileUnedited(parent context.Context, work func(context.Context) error) error {
+	ctx, stop := context.WithCancelCause(parent)
+	watched := make(chan struct{})
+	go func() {
+		defer close(watched)
+		for pause(ctx, watchEvery) == nil {
+			if j.edited(ctx) {
+				stop(ErrEdited)
+			}
+		}
+	}()
+	err := work(ctx)
+	stop(nil)
+	<-watched
+	if err == nil && j.edited(parent) {
+		return ErrEdited
+	}
+	return err
+}
+
+// edited says no if the registry cannot be read: the source may be another server.
+func (j *Job) edited(ctx context.Context) bool {
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+	defer cancel()
+	list, err := j.engine.Registry.List(ctx, j.List.Name)
+	return errors.Is(err, hotkeys.ErrNoSuchList) ||
+		err == nil && (list.Definition() != j.List.Definition() || list.MaxKeysPerSecond != j.List.MaxKeysPerSecond)
+}

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"strconv"
 	"strings"
 	"time"
@@ -31,6 +32,8 @@ func PostgresConfig(url string) (*pgxpool.Config, error) {
 		// pgx masks only a password that it can find, and a malformed URL hides it.
 		if hint := strayPassword(url); hint != nil {
 			err = hint
+		} else if !strings.HasPrefix(url, "postgres://") && !strings.HasPrefix(url, "postgresql://") {
+			err = errKeywordString(err)
 		}
 		return nil, fmt.Errorf("the Postgres URL %w: %w", ErrUnusable, err)
 	}
@@ -50,6 +53,14 @@ func PostgresConfig(url string) (*pgxpool.Config, error) {
 	return config, nil
 }
 
+// errKeywordString keeps only a cause that cannot quote the string, such as a missing file.
+func errKeywordString(err error) error {
+	if file, ok := errors.AsType[*fs.PathError](err); ok {
+		return file
+	}
+	return errors.New("it neither begins with postgres:// nor is a valid keyword string; there, quote a value that has a space")
+}
+
 // Postgres returns a pool of at most maxConns connections. It connects on first use.
 func Postgres(url string, maxConns int) (*pgxpool.Pool, error) {
 	config, err := PostgresConfig(url)
@@ -64,11 +75,12 @@ func Postgres(url string, maxConns int) (*pgxpool.Pool, error) {
 	return pgxpool.NewWithConfig(context.Background(), config)
 }
 
-// PingPostgres connects, to learn whether the pool can be used.
+// PingPostgres connects, to learn whether the pool can be used as the registry's.
 func PingPostgres(ctx context.Context, pool *pgxpool.Pool) error {
 	ctx, cancel := context.WithTimeout(ctx, 2*connectTimeout)
 	defer cancel()
-	err := pool.Ping(ctx)
+	var standby bool
+	err := pool.QueryRow(ctx, "SELECT pg_is_in_recovery()").Scan(&standby)
 	const invalidAuthorization, unknownDatabase = "28", "3D000"
 	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok &&
 		(strings.HasPrefix(refusal.Code, invalidAuthorization) || refusal.Code == unknownDatabase) {
@@ -76,6 +88,9 @@ func PingPostgres(ctx context.Context, pool *pgxpool.Pool) error {
 	}
 	if err != nil {
 		return fmt.Errorf("connect to Postgres: %w", err)
+	}
+	if standby {
+		return fmt.Errorf("the Postgres URL %w: it names a standby, and --postgres-url must be the primary; a standby can be the --source-url", ErrUnusable)
 	}
 	return nil
 }

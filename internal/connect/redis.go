@@ -3,6 +3,7 @@ package connect
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"net/url"
@@ -48,9 +49,15 @@ func Redis(ctx context.Context, rawURL string, files TLSFiles) (redis.UniversalC
 			return nil, fmt.Errorf("the Redis URL %w: a cluster has only database 0", ErrUnusable)
 		}
 		if err == nil {
-			return redis.NewUniversalClient(options), nil
+			return newCluster(options), nil
+		}
+		if options.MasterName != "" && redis.IsAuthError(err) {
+			err = fmt.Errorf("%w (a user and password before the @ are the Sentinel's; the master's go in ?username= and ?password=)", err)
 		}
 		err = fmt.Errorf("connect to Redis at %s: %w", seed, err)
+		if errors.Is(err, ErrUnusable) {
+			break
+		}
 	}
 	return nil, err
 }
@@ -60,6 +67,9 @@ func checkRedis(ctx context.Context, client redis.UniversalClient) (cluster bool
 	err = client.Process(ctx, info)
 	if redis.IsAuthError(err) || redis.IsPermissionError(err) {
 		return false, fmt.Errorf("these credentials %w: %w", ErrUnusable, err)
+	}
+	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
+		return false, fmt.Errorf("this server's certificate %w: %w", ErrUnusable, err)
 	}
 	if err != nil {
 		return false, err

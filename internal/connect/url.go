@@ -6,20 +6,22 @@ import (
 	"strings"
 )
 
-var errStrayPassword = errors.New("it is malformed; if the password has any of / ? # % or a space, percent-encode it")
+var errStrayPassword = errors.New("it is malformed; if the password has any of / ? # % & @ or a space, percent-encode it")
 
 // strayPassword reports a URL in which the password may have spilled into
-// another part. A parser's error about that part would print it.
+// another part. An error about that part would print it.
 func strayPassword(raw string) error {
 	if !strings.Contains(raw, "://") {
 		return nil
 	}
 	parsed, err := url.Parse(raw)
-	if err != nil || parsed.User == nil && strings.Contains(parsed.EscapedPath()+parsed.Fragment, "@") {
+	if err != nil || strings.Contains(parsed.EscapedPath(), "@") || strings.Contains(raw, "#") {
 		return errStrayPassword
 	}
-	for name := range parsed.Query() {
-		if strings.Contains(name, "@") {
+	for pair := range strings.SplitSeq(parsed.RawQuery, "&") {
+		name, value, hasValue := strings.Cut(pair, "=")
+		credential := strings.HasSuffix(name, "password") || strings.HasPrefix(name, "user")
+		if pair != "" && !hasValue || strings.Contains(name, "@") || strings.Contains(value, "@") && !credential {
 			return errStrayPassword
 		}
 	}

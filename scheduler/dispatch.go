@@ -1,6 +1,7 @@
 package scheduler
 
 import (
+	"cmp"
 	"errors"
 	"math/rand/v2"
 	"time"
@@ -15,6 +16,11 @@ const (
 	firstIDPause, longestIDPause     = time.Second, time.Minute
 	// An id that did nothing wrong waits no longer than this.
 	longestOutagePause = 4 * time.Second
+	// A key whose swaps keep being lost is tried again at once this often, and then after pauses.
+	promptLosses                     = 2
+	firstLossPause, longestLossPause = 100 * time.Millisecond, time.Second
+	// outageFailures is how many batches in a row make an outage.
+	outageFailures = 4
 )
 
 // dispatch hands queued keys to the engine, and backs off while whole batches fail.
@@ -25,6 +31,7 @@ type dispatch struct {
 	failures  int  // whole batches, in a row
 	timeouts  int  // of those
 	resumeAt  time.Time
+	refills   refills
 }
 
 func doubled(first, longest time.Duration, failures int) time.Duration {
@@ -39,15 +46,16 @@ func (r *runner) keepDispatching() time.Duration {
 	if wait := time.Until(d.resumeAt); wait > 0 {
 		return wait
 	}
+	fills, untilFills := r.fillAllowance()
 	for d.running == 0 || d.healthy && d.running < r.orders.workers {
-		positions := r.table.nextBatch(r.job.BatchSize(), r.now(), r.job.SettlePatience())
+		positions := r.table.nextBatch(r.job.BatchSize(), fills, r.now(), r.job.SettlePatience())
 		if len(positions) == 0 {
 			break
 		}
-		d.running++
+		d.running, fills = d.running+1, max(0, fills-len(positions))
 		r.refresh(positions, d.timeouts > 1, func(batch *rebuild.Batch) {
 			d.running--
-			d.record(batch)
+			r.record(batch)
 		})
 	}
 	if suspect := r.table.head(toIsolate); suspect != nil && !d.isolating {
@@ -55,15 +63,18 @@ func (r *runner) keepDispatching() time.Duration {
 		limit := min(int(suspect.batchLimit), r.job.BatchSize())
 		r.refresh(r.table.take(toIsolate, limit, nil), true, func(batch *rebuild.Batch) {
 			if d.isolating = false; batch.Err == nil {
-				d.record(batch)
+				r.record(batch)
 			}
 		})
 	}
-	return time.Hour
+	return cmp.Or(untilFills, time.Hour)
 }
 
-func (d *dispatch) record(batch *rebuild.Batch) {
-	switch {
+func (r *runner) record(batch *rebuild.Batch) {
+	r.countRefills(batch)
+	switch d := &r.dispatch; {
+	case batch.Err != nil && batch.LoadTime == 0:
+		// It never reached Postgres, and may only have been of a dead node's keys. Those wait; the list need not.
 	case batch.Err != nil:
 		if errors.Is(batch.Err, source.ErrTimeout) {
 			d.timeouts++
@@ -71,6 +82,9 @@ func (d *dispatch) record(batch *rebuild.Batch) {
 		d.healthy, d.failures = false, d.failures+1
 		d.resumeAt = time.Now().Add(doubled(firstListPause, longestListPause, d.failures))
 	case batch.Loaded > 0:
+		if d.failures >= outageFailures {
+			r.table.startOver(r.now())
+		}
 		d.healthy, d.failures, d.timeouts = true, 0, 0
 	}
 }
@@ -133,14 +147,15 @@ func (e *entry) apply(result *rebuild.Result, counts bool, now int64) {
 		}
 		pause := doubled(firstIDPause, longest, int(e.failures)).Milliseconds()
 		e.due = now + pause - rand.Int64N(pause/4)
-	case rebuild.Retry:
-		e.due = now
-	case rebuild.Superseded:
-		if e.due = now; e.mode == rebuild.Always && counts {
+	case rebuild.Retry, rebuild.Superseded:
+		if e.due, e.losses = now, min(e.losses, 254)+1; e.losses > promptLosses {
+			e.due += doubled(firstLossPause, longestLossPause, int(e.losses-promptLosses)).Milliseconds()
+		}
+		if result.Outcome == rebuild.Superseded && e.mode == rebuild.Always && counts {
 			e.mode = rebuild.AfterLoss
 		}
 	default:
-		if e.failures, e.badID = 0, false; counts {
+		if e.failures, e.losses, e.badID = 0, 0, false; counts {
 			e.mode = rebuild.IfDue
 		}
 	}

@@ -53,17 +53,24 @@ func (s *Scheduler) elect(life context.Context) {
 	}
 
 	s.eachHolding(func(shard board.Shard, h *holding) {
-		if _, wanted := active[shard]; wanted && h.lease.alive() {
+		_, wanted := active[shard]
+		wanted = wanted && h.lease.lock.Key() == s.Engine.Board.LockKey(shard)
+		if wanted && h.lease.alive() {
 			h.vanished = s.renew(ctx, h.lease) || h.vanished
 		}
-		if _, wanted := active[shard]; !wanted || !h.lease.alive() {
+		if !wanted || !h.lease.alive() {
 			s.drop(ctx, shard, h)
 		}
 	})
+	// Also with nothing to run: a successor must know which masters there were.
+	masters, err := s.Engine.Board.Masters(ctx)
+	if err != nil {
+		s.complaints.note(life, "a Redis master cannot be identified", err)
+	}
 	if share, known := s.share(ctx, life, len(active), now); known {
 		s.balance(ctx, life, active, share)
 	}
-	s.brief(ctx, life, active)
+	s.brief(ctx, active, masters)
 }
 
 func (s *Scheduler) eachHolding(do func(board.Shard, *holding)) {
@@ -84,7 +91,7 @@ func (s *Scheduler) share(ctx, life context.Context, shards int, now int64) (sha
 	replicas, err := s.Engine.Board.Heartbeat(ctx, self, now)
 	if err != nil {
 		s.complaints.note(life, "the other replicas cannot be seen", err)
-		return shards, ctx.Err() == nil // with one cluster node down, the locks on the others still need holders
+		return shards, ctx.Err() == nil // free locks still need holders
 	}
 	s.electedAt.Store(new(time.Now()))
 	return shareOf(s.id, replicas, shards), true
@@ -92,9 +99,16 @@ func (s *Scheduler) share(ctx, life context.Context, shards int, now int64) (sha
 
 // balance obtains or releases locks until this replica has its share.
 func (s *Scheduler) balance(ctx, life context.Context, active map[board.Shard]hotkeys.List, share int) {
-	if len(s.held) > share {
-		if s.ticksOverShare++; s.ticksOverShare >= ticksBeforeShedding {
-			for _, shard := range slices.Collect(maps.Keys(s.held))[share:] {
+	held := slices.Collect(maps.Keys(s.held))
+	if len(held) > share {
+		patience := ticksBeforeShedding
+		if !s.recent(&s.registryAt) {
+			// The others may be about to miss Postgres too. A successor could then
+			// not read the ids, and so could not keep the last values alive.
+			patience *= 2
+		}
+		if s.ticksOverShare++; s.ticksOverShare >= patience {
+			for _, shard := range mixed(held, nil, active)[share:] {
 				s.drop(ctx, shard, s.held[shard])
 			}
 		}
@@ -109,7 +123,7 @@ func (s *Scheduler) balance(ctx, life context.Context, active map[board.Shard]ho
 
 	var calls errgroup.Group
 	calls.SetLimit(lockCalls)
-	for _, shard := range free[:min(len(free), share-len(s.held))] {
+	for _, shard := range mixed(free, held, active)[:min(len(free), share-len(held))] {
 		calls.Go(func() error {
 			if l := s.obtain(ctx, life, s.Engine.Board.LockKey(shard)); l != nil {
 				s.Log.Info("running a list", zap.String("list", shard.List), zap.Int("shard", shard.Index))
@@ -124,7 +138,7 @@ func (s *Scheduler) balance(ctx, life context.Context, active map[board.Shard]ho
 }
 
 // brief gives each runner its orders for this tick, and replaces those whose list was edited.
-func (s *Scheduler) brief(ctx, life context.Context, active map[board.Shard]hotkeys.List) {
+func (s *Scheduler) brief(ctx context.Context, active map[board.Shard]hotkeys.List, masters []string) {
 	if len(s.held) == 0 {
 		return
 	}
@@ -139,10 +153,7 @@ func (s *Scheduler) brief(ctx, life context.Context, active map[board.Shard]hotk
 	}
 	// An answer that is missing now counts as no change, and is noticed at a later tick.
 	requests, _ := s.Engine.Board.ReloadRequests(ctx)
-	masters, err := s.Engine.Board.Masters(ctx)
-	if err != nil {
-		s.complaints.note(life, "a Redis master cannot be identified", err)
-	}
+	evicting := s.Engine.Board.Evicting()
 	// A list that has the process to itself keeps every connection busy. Any other leaves one free.
 	workers := s.Loads + 1
 	if len(s.held) > 1 {
@@ -151,8 +162,10 @@ func (s *Scheduler) brief(ctx, life context.Context, active map[board.Shard]hotk
 	for shard, h := range s.held {
 		list := active[shard]
 		h.runner.brief(orders{
-			list: list, workers: workers, shardsInAll: len(active), sweepAll: h.vanished,
-			epoch: board.Epoch{Definition: list.Definition(), Masters: masters, Request: requests[list.Name]},
+			list: list, workers: workers, shardsInAll: len(active), evicting: evicting,
+			// An evicted lock is no sign of a flush, and sweeps that kept starting over would never reach the last keys.
+			sweepAll: h.vanished && !evicting,
+			epoch:    board.Epoch{Definition: list.Definition(), Masters: masters, Request: requests[list.Name]},
 		})
 		h.vanished = false
 	}

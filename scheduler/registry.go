@@ -6,9 +6,7 @@ import (
 	"time"
 )
 
-const (
-	registryTimeout = 3 * time.Second
-)
+const registryTimeout = 3 * time.Second
 
 // readRegistry reports whether the lists have changed. While Postgres is down,
 // the last ones that were read stay in force.
@@ -20,7 +18,12 @@ func (s *Scheduler) readRegistry(parent context.Context) (changed bool) {
 		s.complaints.note(parent, "the registry cannot be read", err)
 		return false
 	}
-	s.registryAt.Store(new(time.Now()))
+	// A replica that has lost only the source can refresh nothing either.
+	if err := s.Engine.Source.Reach(ctx); err != nil {
+		s.complaints.note(parent, "the source cannot be reached", err)
+	} else {
+		s.registryAt.Store(new(time.Now()))
+	}
 	before := s.lists.Swap(&lists)
 	return before == nil || !reflect.DeepEqual(*before, lists)
 }

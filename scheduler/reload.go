@@ -40,13 +40,10 @@ func (r *runner) checkEpoch() {
 	}
 	r.log.Info("reloading every key, after an edit, a failover or a request")
 	r.reload.round++
-	now := r.now()
 	for i := range r.table.entries {
 		e := &r.table.entries[i]
-		if e.mode, e.badID = rebuild.Always, false; e.failures > 0 {
-			e.due = min(e.due, now)
-		}
+		e.mode, e.badID, e.losses = rebuild.Always, false, 0
 	}
-	r.table.scan(now)
+	r.table.startOver(r.now())
 	r.sweepAll()
 }

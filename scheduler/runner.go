@@ -19,6 +19,7 @@ type orders struct {
 	workers     int
 	shardsInAll int
 	sweepAll    bool
+	evicting    bool // Redis is short of memory
 }
 
 // runner keeps one shard warm, for one definition of its list. One goroutine
@@ -53,7 +54,7 @@ const scanPause = 20 * time.Millisecond
 
 func (s *Scheduler) startRunner(life context.Context, shard board.Shard, list hotkeys.List) *runner {
 	r := &runner{
-		Scheduler: s, shard: shard, started: list, table: &table{nextDue: never},
+		Scheduler: s, shard: shard, started: list, table: &table{nextDue: never}, sweep: sweep{all: finished, unseen: finished},
 		log:     s.Log.With(zap.String("list", shard.List), zap.Int("shard", shard.Index)),
 		stopped: make(chan struct{}), inbox: make(chan orders, 1), returns: make(chan func()),
 	}

@@ -112,10 +112,9 @@ func (r *runner) checkQuery() {
 // adopt switches to a new set of ids.
 func (r *runner) adopt(ids *hotkeys.IDSet) {
 	var added int
-	if r.table, added = newTable(ids, r.table); added > 0 {
-		r.sweep.unseenOnly = r.sweep.unseenOnly || r.sweep.hurried == 0
-		r.sweep.cursor, r.sweep.hurried = 0, ids.Len()
+	// A slice that is being looked at belongs to the old table, and will be dropped.
+	if r.table, added = newTable(ids, r.table); added > 0 || r.sweep.busy || r.sweep.unseen != finished {
+		r.sweep.unseen = 0
 	}
-	r.sweep.cursor = min(r.sweep.cursor, max(0, ids.Len()-1))
 	r.checkEpoch()
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/preheatd/preheatd/hotkeys"
 	"github.com/preheatd/preheatd/internal/board"
 )
 
@@ -11,8 +12,9 @@ import (
 // those who hold the most already, so that as few locks as possible move.
 func shareOf(id string, replicas []board.Replica, shards int) int {
 	able := slices.DeleteFunc(slices.Clone(replicas), func(r board.Replica) bool { return !r.Able })
-	if len(able) == 0 {
-		able = slices.Clone(replicas) // Postgres is down for all, and someone must keep the values alive
+	outage := len(able) == 0
+	if outage {
+		able = slices.Clone(replicas)
 	}
 	slices.SortFunc(able, func(a, b board.Replica) int {
 		return cmp.Or(cmp.Compare(b.Held, a.Held), cmp.Compare(a.ID, b.ID))
@@ -21,5 +23,22 @@ func shareOf(id string, replicas []board.Replica, shards int) int {
 	if rank < 0 {
 		return 0
 	}
-	return (shards + len(able) - 1 - rank) / len(able)
+	share := (shards + len(able) - 1 - rank) / len(able)
+	if outage { // only those who have read the ids can keep the values alive
+		return max(share, able[rank].Held)
+	}
+	return share
+}
+
+// mixed orders shards by how well each goes with those before it and those
+// held: one of each list in turn, so that a split list spreads over the replicas.
+func mixed(shards, held []board.Shard, lists map[board.Shard]hotkeys.List) []board.Shard {
+	count, turn := map[string]int{}, map[board.Shard]int{}
+	for _, shard := range slices.Concat(held, shards) {
+		turn[shard] = count[shard.List]
+		count[shard.List]++
+	}
+	return slices.SortedStableFunc(slices.Values(shards), func(a, b board.Shard) int {
+		return cmp.Or(cmp.Compare(turn[a], turn[b]), cmp.Compare(lists[b].Shards, lists[a].Shards))
+	})
 }

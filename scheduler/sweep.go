@@ -1,6 +1,7 @@
 package scheduler
 
 import (
+	"math"
 	"slices"
 	"time"
 
@@ -18,20 +19,37 @@ const (
 	presumedSlices = 15
 )
 
+// finished is the cursor of a hurried pass that is not under way.
+const finished = math.MaxInt
+
 // sweep walks the keys, a slice at a time, to notice what others did to them.
+// Each kind of pass has its own cursor, so that one that keeps starting over
+// does not keep another from the last keys.
 type sweep struct {
-	cursor int
-	nextAt time.Time
-	busy   bool
-	// hurried is how many more keys are checked without pauses.
-	hurried int
-	// unseenOnly narrows a hurried pass to the ids that were just added.
-	unseenOnly bool
+	steady int // goes round for ever, within the budget
+	// Hurried passes make no pauses: one over all keys, one over those not yet seen.
+	all, unseen int
+	nextAt      time.Time
+	busy        bool
 }
 
 // sweepAll checks every key as fast as Redis answers, hottest first.
-func (r *runner) sweepAll() {
-	r.sweep.cursor, r.sweep.hurried, r.sweep.unseenOnly = 0, len(r.table.entries), false
+func (r *runner) sweepAll() { r.sweep.all = 0 }
+
+// next returns the cursor of the most pressing pass.
+func (s *sweep) next(entries []entry) *int {
+	if s.all < len(entries) {
+		return &s.all
+	}
+	for s.all = finished; s.unseen < len(entries); s.unseen++ {
+		if entries[s.unseen].unseen() {
+			return &s.unseen
+		}
+	}
+	if s.unseen = finished; s.steady >= len(entries) {
+		s.steady = 0
+	}
+	return &s.steady
 }
 
 // passLength is how long an unhurried pass over the shard takes.
@@ -47,18 +65,17 @@ func (r *runner) keepSweeping() time.Duration {
 	if s.busy || len(t.entries) == 0 {
 		return time.Hour
 	}
-	for s.unseenOnly && s.hurried > 0 && t.entries[s.cursor].kind != rebuild.KindUnknown {
-		r.advance(1)
-	}
-	if wait := time.Until(s.nextAt); wait > 0 && s.hurried == 0 {
+	cursor := s.next(t.entries)
+	hurried := cursor != &s.steady
+	if wait := time.Until(s.nextAt); wait > 0 && !hurried {
 		return wait
 	}
-	from := s.cursor
-	to := min(from+sliceKeys, len(t.entries))
-	r.advance(to - from)
-	pause := r.passLength() * time.Duration(to-from) / time.Duration(len(t.entries))
-	if s.nextAt = s.nextAt.Add(pause); s.hurried > 0 || time.Until(s.nextAt).Abs() > 2*pause {
-		s.nextAt = time.Now().Add(pause)
+	from, to := *cursor, min(*cursor+sliceKeys, len(t.entries))
+	*cursor = to
+	if pause := r.passLength() * time.Duration(to-from) / time.Duration(len(t.entries)); !hurried {
+		if s.nextAt = s.nextAt.Add(pause); time.Until(s.nextAt).Abs() > 2*pause {
+			s.nextAt = time.Now().Add(pause)
+		}
 	}
 
 	s.busy = true
@@ -70,17 +87,11 @@ func (r *runner) keepSweeping() time.Duration {
 		r.job.Extend(r.ctx, stuck, r.MaxStale)
 		return func() {
 			if s.busy = false; t == r.table {
-				r.note(sweepFault, r.applySightings(from, before, sightings, err))
+				r.note(sweepFault, r.applySightings(cursor, from, before, sightings, err))
 			}
 		}
 	})
 	return time.Hour
-}
-
-func (r *runner) advance(keys int) {
-	s := &r.sweep
-	s.cursor, s.hurried = (s.cursor+keys)%len(r.table.entries), max(0, s.hurried-keys)
-	s.unseenOnly = s.unseenOnly && s.hurried > 0
 }
 
 // stuck returns the ids whose values should have been refreshed by now, and could not be.
@@ -96,7 +107,7 @@ func (r *runner) stuck(from, to int) (ids []string) {
 	return ids
 }
 
-func (r *runner) applySightings(from int, before []entry, sightings []rebuild.Sighting, err error) error {
+func (r *runner) applySightings(cursor *int, from int, before []entry, sightings []rebuild.Sighting, err error) error {
 	now := r.now()
 	var due, vanished, unread int
 	for _, seen := range sightings {
@@ -116,30 +127,32 @@ func (r *runner) applySightings(from int, before []entry, sightings []rebuild.Si
 			vanished++
 		}
 		e.learn(seen.State)
-		e.failures, e.badID = 0, false
+		if e.failures, e.badID = 0, false; e.due > now {
+			e.losses = 0
+		}
 		r.journal.noteID(r.table.ids.At(i), seen.Err)
 		r.table.file(i, now)
 	}
 
-	switch s := &r.sweep; {
+	s := &r.sweep
+	fills, _ := r.fillAllowance()
+	switch hurried := cursor != &s.steady; {
 	case unread == len(before) || len(sightings) == 0 && err != nil:
-		s.hurried, s.unseenOnly = 0, false // Redis is down; when it is back, the lock will have vanished
-	case s.hurried == 0 && vanished >= max(10, len(before)/10) && len(before) < len(r.table.entries):
+		s.all, s.unseen = finished, finished // Redis is down; when it is back, the lock will have vanished
+	case !hurried && vanished >= max(10, len(before)/10) && len(before) < len(r.table.entries) && fills >= sliceKeys:
 		r.sweepAll() // a flush that spared the lock, as of one cluster node
-	case s.hurried > 0 && 10*due >= 9*len(before) && r.started.MaxKeysPerSecond == 0 && r.dispatch.failures == 0:
-		r.presumeDue(now)
+	case hurried && *cursor == from+len(before) && 10*due >= 9*len(before) &&
+		r.started.MaxKeysPerSecond == 0 && r.dispatch.failures == 0 && !r.orders.evicting:
+		r.presumeDue(cursor, now)
 	}
 	return err
 }
 
-func (r *runner) presumeDue(now int64) {
-	from := r.sweep.cursor
-	to := min(from+min(presumedSlices*sliceKeys, r.sweep.hurried), len(r.table.entries))
-	for i := from; i < to; i++ {
-		if e := &r.table.entries[i]; e.place != inFlight && e.failures == 0 && (!r.sweep.unseenOnly || e.kind == rebuild.KindUnknown) {
+func (r *runner) presumeDue(cursor *int, now int64) {
+	for to := min(*cursor+presumedSlices*sliceKeys, len(r.table.entries)); *cursor < to; *cursor++ {
+		if e := &r.table.entries[*cursor]; e.place != inFlight && e.failures == 0 && (cursor == &r.sweep.all || e.unseen()) {
 			e.learn(rebuild.State{Kind: rebuild.KindUnknown, Due: now})
-			r.table.file(i, now)
+			r.table.file(*cursor, now)
 		}
 	}
-	r.advance(to - from)
 }

@@ -19,6 +19,7 @@ const (
 	toRefresh       // due
 	toSettle        // a fill that is old enough
 	toReload        // not due, but of an outdated epoch
+	toRetry         // has failed again and again, and must not hold up the others
 	toIsolate       // was in a batch that timed out
 	inFlight
 )
@@ -31,6 +32,7 @@ type entry struct {
 	place       place
 	mode        rebuild.Mode // other than IfDue while it is owed a reload
 	failures    uint8        // in a row
+	losses      uint8        // swaps in a row that were refused or went unanswered
 	// badID marks a failure that is the id's or the row's own.
 	badID bool
 	// batchLimit is the size of its next batch while a slow id is hunted down, and 0 otherwise.
@@ -40,6 +42,9 @@ type entry struct {
 func (e *entry) learn(state rebuild.State) {
 	e.due, e.expiry, e.fingerprint, e.kind = state.Due, state.Expiry, state.Fingerprint, state.Kind
 }
+
+// unseen reports whether the key waits for a sweep's first look.
+func (e *entry) unseen() bool { return e.due == never }
 
 // table is a runner's cache of its keys, and their queues. Entries are in the
 // order of the ids, so each queue starts with the hottest.
@@ -88,22 +93,51 @@ func (t *table) file(i int, now int64) {
 	var want place
 	switch {
 	case e.due > now:
-		if t.nextDue = min(t.nextDue, e.due); e.mode != rebuild.IfDue && e.failures == 0 {
+		if t.nextDue = min(t.nextDue, e.due); e.mode != rebuild.IfDue && e.failures == 0 && e.losses == 0 {
 			want = toReload
 		}
 	case e.batchLimit > 0:
 		want = toIsolate
-	case e.kind == rebuild.KindAbsent || e.kind == rebuild.KindUnknown:
-		want = toFill
 	case e.kind == rebuild.KindProvisional:
 		want = toSettle
+	case e.failures > 1:
+		want = toRetry
+	case e.kind == rebuild.KindAbsent || e.kind == rebuild.KindUnknown:
+		want = toFill
 	default:
 		want = toRefresh
 	}
 	if want != e.place && want != idle {
+		if len(t.queues[want]) > 2*len(t.entries) { // nothing takes from it, and keys come and go
+			t.queues[want] = t.waiting(want)
+		}
 		t.queues[want] = append(t.queues[want], int32(i))
 	}
 	e.place = want
+}
+
+// waiting returns the keys that are in a place, hottest first.
+func (t *table) waiting(p place) (positions []int32) {
+	for i := range t.entries {
+		if t.entries[i].place == p {
+			positions = append(positions, int32(i))
+		}
+	}
+	return positions
+}
+
+// startOver follows an outage. The keys that it cost stop waiting, and since
+// the queues have lost their order, the hottest go to the front again.
+func (t *table) startOver(now int64) {
+	for i := range t.entries {
+		if e := &t.entries[i]; e.failures > 0 && !e.badID && e.batchLimit == 0 && e.place != inFlight {
+			e.due, e.failures = now, 1
+		}
+	}
+	t.scan(now)
+	for _, p := range []place{toFill, toRefresh, toReload} {
+		t.queues[p] = t.waiting(p)
+	}
 }
 
 // scan files every key that has come due.
@@ -139,9 +173,9 @@ func (t *table) take(p place, limit int, taken []int32) []int32 {
 }
 
 // nextBatch picks the most pressing keys. Absent and due keys go before fills
-// that could settle, until those have waited for patience.
-func (t *table) nextBatch(limit int, now, patience int64) []int32 {
-	order := []place{toFill, toRefresh, toSettle, toReload}
+// that could settle, until those have waited for patience. At most fills are absent ones.
+func (t *table) nextBatch(limit, fills int, now, patience int64) []int32 {
+	order := []place{toFill, toRefresh, toSettle, toReload, toRetry}
 	if t.turn = !t.turn; t.turn {
 		order[0], order[1] = order[1], order[0]
 	}
@@ -150,7 +184,11 @@ func (t *table) nextBatch(limit int, now, patience int64) []int32 {
 		batch = t.take(toSettle, limit, batch)
 	}
 	for _, p := range order {
-		batch = t.take(p, limit, batch)
+		if p == toFill {
+			batch = t.take(p, len(batch)+min(fills, limit-len(batch)), batch)
+		} else {
+			batch = t.take(p, limit, batch)
+		}
 	}
 	return batch
 }

@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+	"sync"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -21,6 +22,9 @@ const DefaultPrefix = "preheatd:"
 type Board struct {
 	rdb    redis.UniversalClient
 	prefix string
+	watch  watch
+	// published is the last Progress of each shard that this process has run.
+	published sync.Map
 }
 
 // New returns the board whose keys begin with prefix.
@@ -36,16 +40,16 @@ type Shard struct {
 }
 
 func (b *Board) shardKey(kind string, s Shard) string {
-	return b.prefix + kind + ":" + s.List + ":" + strconv.Itoa(s.Index)
+	return b.key(kind + ":" + s.List + ":" + strconv.Itoa(s.Index))
 }
 
-// LockKey is the key of a shard's lock.
+// LockKey is the key of a shard's lock. It changes when its cluster node dies, or comes back.
 func (b *Board) LockKey(s Shard) string     { return b.shardKey("lock", s) }
 func (b *Board) reportKey(s Shard) string   { return b.shardKey("report", s) }
 func (b *Board) historyKey(s Shard) string  { return b.shardKey("history", s) }
 func (b *Board) progressKey(s Shard) string { return b.shardKey("progress", s) }
-func (b *Board) capKey(list string) string  { return b.prefix + "cap:" + list }
-func (b *Board) replicasKey() string        { return b.prefix + "replicas" }
+func (b *Board) capKey(list string) string  { return b.key("cap:" + list) }
+func (b *Board) replicasKey() string        { return b.key("replicas") }
 func (b *Board) reloadsKey() string         { return b.prefix + "reloads" }
 
 // retention is how long the board remembers a list that nobody runs.

@@ -5,16 +5,13 @@ import (
 	"crypto/rand"
 	"fmt"
 	"slices"
-	"sync"
-
-	"github.com/redis/go-redis/v9"
 )
 
 // Epoch is what a shard's keys are valid for. When a new epoch outdates the
 // last, every key is reloaded, due or not.
 type Epoch struct {
 	Definition string   `json:"definition"` // of the list
-	Masters    []string `json:"masters"`    // run ids, sorted
+	Masters    []string `json:"masters"`    // as Board.Masters gives them
 	Request    string   `json:"request"`    // the latest RequestReload
 }
 
@@ -33,10 +30,18 @@ type Progress struct {
 	Vetted string `json:"vetted"`
 }
 
-// Progress returns what the shard's runners have left, if anything.
+// Progress returns what the shard's runners have left, if anything. The failover
+// that calls for a reload may also have taken that record. Then it is this
+// process's own last one, or, not found, just the masters that it first saw.
 func (b *Board) Progress(ctx context.Context, s Shard) (progress Progress, found bool, err error) {
 	found, err = getJSON(b.rdb.Get(ctx, b.progressKey(s)), &progress)
-	return progress, found, err
+	if found || err != nil {
+		return progress, found, err
+	}
+	if own, ok := b.published.Load(s); ok {
+		return own.(Progress), true, nil
+	}
+	return Progress{Loaded: Epoch{Masters: b.watch.firstMasters()}}, false, nil
 }
 
 // RequestReload makes every key of the list due, in whichever daemons run it.
@@ -54,30 +59,4 @@ func (b *Board) ReloadRequests(ctx context.Context) (map[string]string, error) {
 		return nil, fmt.Errorf("read reload requests from Redis: %w", err)
 	}
 	return requests, nil
-}
-
-// Masters returns the run id of each master. A failover or a restart changes one.
-func (b *Board) Masters(ctx context.Context) (ids []string, err error) {
-	var mu sync.Mutex
-	identify := func(ctx context.Context, master *redis.Client) error {
-		info := master.InfoMap(ctx, "server", "replication")
-		if info.Err() == nil && info.Item("Replication", "role") != "master" {
-			return fmt.Errorf("%s has become a replica", master.Options().Addr)
-		}
-		mu.Lock()
-		defer mu.Unlock()
-		ids = append(ids, info.Item("Server", "run_id"))
-		return info.Err()
-	}
-	switch rdb := b.rdb.(type) {
-	case *redis.ClusterClient:
-		err = rdb.ForEachMaster(ctx, identify)
-	case *redis.Client:
-		err = identify(ctx, rdb)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("identify the Redis masters: %w", err)
-	}
-	slices.Sort(ids)
-	return ids, nil
 }

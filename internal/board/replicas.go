@@ -14,16 +14,16 @@ type Replica struct {
 	ID    string `json:"id"`
 	Until int64  `json:"until"` // when it counts as gone, in Redis's milliseconds
 	Held  int    `json:"held"`  // how many locks it has
-	// Able is false while it cannot reach the registry.
+	// Able is false while it cannot reach Postgres.
 	Able bool `json:"able"`
 }
 
 // Heartbeat announces self, and returns all replicas that are alive at now.
 func (b *Board) Heartbeat(ctx context.Context, self Replica, now int64) ([]Replica, error) {
-	pipe := b.rdb.Pipeline()
-	pipe.HSet(ctx, b.replicasKey(), self.ID, encode(self))
-	pipe.Expire(ctx, b.replicasKey(), time.Hour)
-	all := pipe.HGetAll(ctx, b.replicasKey())
+	pipe, key := b.rdb.Pipeline(), b.replicasKey()
+	pipe.HSet(ctx, key, self.ID, encode(self))
+	pipe.Expire(ctx, key, time.Hour)
+	all := pipe.HGetAll(ctx, key)
 	if err := exec(ctx, pipe, "announce this replica"); err != nil {
 		return nil, err
 	}

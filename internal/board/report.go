@@ -72,6 +72,7 @@ func (b *Board) Publish(ctx context.Context, post Post) error {
 	pipe, shard := b.rdb.Pipeline(), post.Report.Shard
 	pipe.Set(ctx, b.reportKey(shard), encode(post.Report), retention)
 	if post.Progress != nil {
+		b.published.Store(shard, *post.Progress)
 		pipe.Set(ctx, b.progressKey(shard), encode(*post.Progress), retention)
 	}
 	if post.Sample != nil {

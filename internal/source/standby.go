@@ -14,70 +14,99 @@ const (
 	// notMeasured is a position that no standby has reached.
 	notMeasured int64 = math.MaxInt64
 	standbyWait       = 5 * time.Second
+	// flushPatience is a little over the default wal_writer_delay.
+	flushPatience = 250 * time.Millisecond
 )
 
-// walPosition is how far the primary's log has got.
-type walPosition struct {
-	system            int64
-	inRecovery        bool
-	inserted, flushed int64
-	// flushDelay is the longest that an asynchronous commit stays unflushed:
-	// three times wal_writer_delay, by the Postgres manual.
-	flushDelay time.Duration
+var (
+	errOtherServer = errors.New("the source is a standby of another server than the registry's, so its lag cannot be measured")
+	errDiverged    = errors.New("the source is a standby that is ahead of the primary, as after a failover that lost commits")
+)
+
+// Reach reports whether a source with a pool of its own can be connected to. It
+// asks only when there is no connection, and so never waits behind a query.
+func (s *Source) Reach(ctx context.Context) error {
+	if stat := s.pool.Stat(); s.pool == s.primary || stat.AcquiredConns()+stat.IdleConns() > 0 {
+		return nil
+	}
+	return s.pool.Ping(ctx)
 }
 
-func (s *Source) primaryPosition(ctx context.Context) (p walPosition, err error) {
-	err = s.primary.QueryRow(ctx, `
-		SELECT system_identifier, pg_is_in_recovery(),
-		       CASE WHEN pg_is_in_recovery() THEN 0 ELSE pg_current_wal_insert_lsn() - '0/0' END::bigint,
-		       CASE WHEN pg_is_in_recovery() THEN 0 ELSE pg_current_wal_flush_lsn() - '0/0' END::bigint,
-		       3 * current_setting('wal_writer_delay')::interval
-		FROM pg_control_system()`).Scan(&p.system, &p.inRecovery, &p.inserted, &p.flushed, &p.flushDelay)
+// walPosition is how far a server has got in the log of its system.
+type walPosition struct {
+	system  int64
+	standby bool
+	at      int64 // replayed by a standby, inserted by a primary
+}
+
+const selectPosition = `
+SELECT system_identifier, pg_is_in_recovery(),
+       (CASE WHEN pg_is_in_recovery() THEN pg_last_wal_replay_lsn() ELSE pg_current_wal_insert_lsn() END - '0/0')::bigint
+FROM pg_control_system()`
+
+func (s *Source) sourcePosition(ctx context.Context) (p walPosition, err error) {
+	err = s.withConn(ctx, func(ctx context.Context, conn *pgx.Conn) error {
+		return conn.QueryRow(ctx, selectPosition).Scan(&p.system, &p.standby, &p.at)
+	})
+	return p, err
+}
+
+// positionToReach is past every commit that the primary has, the asynchronous
+// ones too. It fails unless standby, read before, is following that primary.
+func (s *Source) positionToReach(ctx context.Context, standby walPosition) (int64, error) {
+	ctx, cancel := context.WithTimeout(ctx, standbyWait)
+	defer cancel()
+	var p walPosition
+	switch err := s.primary.QueryRow(ctx, selectPosition).Scan(&p.system, &p.standby, &p.at); {
+	case err != nil:
+		return 0, fmt.Errorf("the source is a standby, and the primary's position cannot be read: %w", err)
+	case p.standby:
+		return 0, errors.New("the source is a standby, and so is the registry's server: --postgres-url must be the primary")
+	case p.system != standby.system:
+		return 0, errOtherServer
+	case p.at < standby.at:
+		return 0, errDiverged
+	}
+	return p.at, nil
+}
+
+// flushPrimary sees to it that the log is sent up to position. An idle primary
+// keeps back an end that holds no commit, and nothing tells that from an
+// asynchronous commit on a slow disk. An empty commit gets either flushed.
+func (s *Source) flushPrimary(ctx context.Context, position int64) error {
+	ctx, cancel := context.WithTimeout(ctx, standbyWait)
+	defer cancel()
+	_, err := s.primary.Exec(ctx, "SELECT pg_current_xact_id() WHERE (pg_current_wal_flush_lsn() - '0/0')::bigint < $1", position)
 	if err != nil {
-		return p, fmt.Errorf("the source is a standby, and the primary's position cannot be read: %w", err)
+		return fmt.Errorf("the source is a standby, and the primary's log cannot be flushed: %w", err)
 	}
-	if p.inRecovery {
-		return p, errors.New("the source is a standby, and so is the registry's server: --postgres-url must be the primary")
-	}
-	return p, nil
+	return nil
 }
 
 // awaitStandby waits until the source has replayed every commit that the
 // primary has now, and returns the position that this takes.
 func (s *Source) awaitStandby(ctx context.Context) (needed int64, err error) {
-	ctx, cancel := context.WithTimeout(ctx, standbyWait)
-	defer cancel()
-	var primary walPosition
-	var since time.Time
-	for pause := time.Millisecond; ; pause = min(2*pause, 50*time.Millisecond) {
-		var system int64
-		var replayed *int64
-		err = s.withConn(ctx, func(ctx context.Context, conn *pgx.Conn) error {
-			return conn.QueryRow(ctx, `
-				SELECT system_identifier, CASE WHEN pg_is_in_recovery() THEN (pg_last_wal_replay_lsn() - '0/0')::bigint END
-				FROM pg_control_system()`).Scan(&system, &replayed)
-		})
-		if err == nil && replayed == nil {
-			return notMeasured, nil // promoted
-		}
-		if err == nil && since.IsZero() {
-			primary, err = s.primaryPosition(ctx)
-			needed, since = primary.inserted, time.Now()
-		} else if err == nil && time.Since(since) > primary.flushDelay {
-			// An idle primary may never flush the end of its log. By now that end holds no commit.
-			primary, err = s.primaryPosition(ctx)
-			needed, primary.flushDelay = min(needed, primary.flushed), standbyWait
-		}
-		switch {
-		case !since.IsZero() && errors.Is(ctx.Err(), context.DeadlineExceeded):
+	source, err := s.sourcePosition(ctx)
+	if err != nil || !source.standby {
+		return notMeasured, err
+	}
+	if needed, err = s.positionToReach(ctx, source); err != nil {
+		return 0, err
+	}
+	began, flushed := time.Now(), false
+	for pause := time.Millisecond; source.at < needed; pause = min(2*pause, 50*time.Millisecond) {
+		if time.Since(began) > standbyWait {
 			return 0, fmt.Errorf("%w within %s", errBehind, standbyWait)
-		case err != nil:
-			return 0, err
-		case system != primary.system:
-			return 0, errors.New("the source is a standby of another server than the registry's, so its lag cannot be measured")
-		case *replayed >= needed:
-			return needed, nil
+		}
+		if !flushed && time.Since(began) > flushPatience {
+			if flushed, err = true, s.flushPrimary(ctx, needed); err != nil {
+				return 0, err
+			}
 		}
 		time.Sleep(pause)
+		if source, err = s.sourcePosition(ctx); err != nil || !source.standby {
+			return notMeasured, err
+		}
 	}
+	return needed, nil
 }

@@ -1,0 +1,58 @@
+package scheduler
+
+import (
+	"math"
+	"time"
+
+	"github.com/preheatd/preheatd/rebuild"
+)
+
+const (
+	// refillPeriod is how often a whole shard may be filled while Redis evicts.
+	refillPeriod = time.Minute
+	// leastRefillRate, in keys a second, is no burden to any database.
+	leastRefillRate = 10
+	// refillSaving is how many seconds of the rate are saved up for a batch.
+	refillSaving = 0.5
+)
+
+// refills rations the fills of a Redis that evicts. If a list does not fit, each
+// fill evicts another of its keys, and that would go on as fast as Postgres can
+// answer. The ration still covers one flush at full speed.
+type refills struct {
+	owed float64 // fills made lately, less those that time has paid off
+	at   int64
+}
+
+func refillRate(keys int) float64 { return max(float64(keys)/refillPeriod.Seconds(), leastRefillRate) }
+
+// allowance is how many fills may start now, or else how long until some may.
+func (f *refills) allowance(keys int, now int64) (fills int, wait time.Duration) {
+	rate := refillRate(keys)
+	f.owed, f.at = max(0, f.owed-rate*float64(max(0, now-f.at))/1000), now
+	batch := rate * refillSaving
+	if left := float64(keys) + 2*batch - f.owed; left < batch {
+		return 0, time.Duration(math.Ceil((batch-left)/rate*1000)) * time.Millisecond
+	}
+	return int(float64(keys) + 2*batch - f.owed), 0
+}
+
+// fillAllowance is [refills.allowance], if there is any need for it.
+func (r *runner) fillAllowance() (fills int, wait time.Duration) {
+	if !r.orders.evicting {
+		return math.MaxInt, 0
+	}
+	return r.dispatch.refills.allowance(len(r.table.entries), r.now())
+}
+
+func (r *runner) countRefills(batch *rebuild.Batch) {
+	if !r.orders.evicting {
+		return
+	}
+	for i := range batch.Results {
+		if result := &batch.Results[i]; result.Outcome == rebuild.Filled ||
+			result.Outcome == rebuild.Missing && result.State.Kind == rebuild.KindProvisional {
+			r.dispatch.refills.owed++
+		}
+	}
+}

@@ -32,13 +32,22 @@ func (s *servers) close() {
 	s.postgres.Close()
 }
 
+// registryConns is the registry's part of --max-db-conns. Beside a source, two
+// keep a long read of ids from holding up the poll for edits.
+func (a *app) registryConns() int {
+	if source, _ := a.sourceURL.optional(); source != "" { // openServers reports the error
+		return min(2, max(1, a.maxDBConns/2))
+	}
+	return a.maxDBConns
+}
+
 // openPostgres connects to the registry's database, migrated or not.
 func (a *app) openPostgres(ctx context.Context) (*pgxpool.Pool, error) {
 	url, err := a.postgresURL.required()
 	if err != nil {
 		return nil, err
 	}
-	pool, err := connect.Postgres(url, a.maxDBConns)
+	pool, err := connect.Postgres(url, a.registryConns())
 	if err != nil {
 		return nil, err
 	}
@@ -79,12 +88,12 @@ func (a *app) openServers(ctx context.Context, spare int) (*servers, error) {
 	}
 	s := &servers{postgres: pool, sourcePool: pool, loads: max(1, a.maxDBConns-spare)}
 	if sourceURL != "" {
+		s.loads = max(1, a.maxDBConns-a.registryConns())
 		// It connects on first use, so that a source that is down stops no other work.
-		if s.sourcePool, err = connect.Postgres(sourceURL, a.maxDBConns); err != nil {
+		if s.sourcePool, err = connect.Postgres(sourceURL, s.loads); err != nil {
 			pool.Close()
 			return nil, fmt.Errorf("--source-url: %w", err)
 		}
-		s.loads = a.maxDBConns
 	}
 	if s.redis, err = connect.Redis(ctx, redisURL, a.redisTLS); err != nil {
 		s.close()

@@ -1,0 +1,219 @@
+package history
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"math/rand/v2"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/redis/go-redis/v9"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/preheatd/preheatd/client"
+	"github.com/preheatd/preheatd/internal/throwaway"
+)
+
+// The actors crowd on a few ids of each list, which makes races. The crowd moves
+// on, and leaves what it has done to the daemons for longer than they may take.
+const (
+	crowdedIDs = 8
+	crowdStep  = 250 * time.Millisecond
+)
+
+func (w *world) crowdedID(offset int) int {
+	return 1 + (int(time.Since(w.began)/crowdStep)+offset)%idsPerList
+}
+
+// startWork starts writers, as many readers, and a loop of warm.
+func (w *world) startWork(writers int, readEvery time.Duration) {
+	ctx, stop := context.WithCancel(context.Background())
+	w.stopActors, w.began = stop, time.Now()
+	direct, proxied := w.connect(w.redis.Addr(), time.Minute), w.connect(w.redisProxy.Addr(), time.Second)
+	w.t.Cleanup(w.stopWork)
+
+	var tables []*table
+	var readers []*client.Cache[int, row]
+	for _, l := range lists {
+		tables = append(tables, &table{world: w, list: l, rdb: direct, cache: w.newCache(l, direct)})
+		if l.read { // two, as in two processes
+			readers = append(readers, w.newCache(l, proxied), w.newCache(l, proxied))
+		}
+	}
+	actor := 0
+	repeat := func(pause time.Duration, act func(*rand.Rand)) {
+		actor++
+		random := w.random(actor)
+		w.actors.Go(func() {
+			for ctx.Err() == nil {
+				act(random)
+				time.Sleep(upTo(random, 2*pause))
+			}
+		})
+	}
+	for range writers {
+		repeat(25*time.Millisecond, func(random *rand.Rand) {
+			pick(random, tables).write(w.t.Context(), random, w.crowdedID(random.IntN(crowdedIDs)))
+		})
+		repeat(readEvery, func(random *rand.Rand) {
+			if _, err := pick(random, readers).Get(ctx, w.crowdedID(random.IntN(crowdedIDs))); err == nil {
+				w.reads.Add(1)
+			}
+		})
+	}
+	for range 2 {
+		repeat(200*time.Millisecond, func(random *rand.Rand) { w.warm(ctx, pick(random, lists)) })
+	}
+}
+
+// stopWork lets each writer finish, and kills warm and closes the clients with their fills unsettled.
+func (w *world) stopWork() {
+	w.stopActors()
+	w.actors.Wait()
+	for _, cache := range w.caches {
+		_ = cache.Close()
+	}
+}
+
+func pick[T list | *table | *daemon | *client.Cache[int, row]](random *rand.Rand, from []T) T {
+	return from[random.IntN(len(from))]
+}
+
+func upTo(random *rand.Rand, limit time.Duration) time.Duration {
+	return time.Duration(random.Int64N(int64(limit)))
+}
+
+func (w *world) newCache(l list, rdb *redis.Client) *client.Cache[int, row] {
+	load := func(ctx context.Context, ids []int) (map[int]row, error) {
+		rows, _ := w.rig.DB.Query(ctx, "SELECT id, version FROM "+l.name+" WHERE id = ANY($1)", ids) // rows reports the error
+		found, next := map[int]row{}, row{By: byClient}
+		_, err := pgx.ForEachRow(rows, []any{&next.ID, &next.Version}, func() error { found[next.ID] = next; return nil })
+		time.Sleep(rand.N(30 * time.Millisecond))
+		return found, err
+	}
+	cache, err := client.New(rdb, load, client.Config{
+		KeyPattern: l.name + ":*", TTL: l.ttl, Format: l.format, LoadTimeout: time.Second, OnError: func(error) {},
+	})
+	require.NoError(w.t, err)
+	w.caches = append(w.caches, cache)
+	return cache
+}
+
+// warm runs on the crowded ids. It may fail, as faults make it, but not crash.
+func (w *world) warm(ctx context.Context, l list) {
+	var ids []string
+	for offset := range crowdedIDs {
+		ids = append(ids, strconv.Itoa(w.crowdedID(offset)))
+	}
+	var stdout, stderr bytes.Buffer
+	command := w.command("warm", "warm", "--list", l.name, "--ids", strings.Join(ids, ","), "--json")
+	command.Stdout, command.Stderr = &stdout, &stderr
+	process, err := throwaway.StartProcess(command)
+	if !assert.NoError(w.t, err) {
+		return
+	}
+	_ = process.Wait(ctx)
+	process.Kill()
+	assert.LessOrEqual(w.t, command.ProcessState.ExitCode(), 1, stderr.String())
+	var summary struct{ Superseded int64 }
+	if json.Unmarshal(stdout.Bytes(), &summary) == nil {
+		w.warmed.Add(1)
+		w.superseded.Add(summary.Superseded)
+	}
+}
+
+// table is an application's side of one list. It keeps the precondition: it
+// commits before it sets a key, and one writer at a time works on a row.
+type table struct {
+	*world
+	list  list
+	rdb   *redis.Client
+	cache *client.Cache[int, row]
+	rows  [idsPerList + 1]sync.Mutex
+}
+
+// commitWithin is how soon after its DEL an application must commit.
+const commitWithin = time.Second
+
+func (t *table) write(ctx context.Context, random *rand.Rand, id int) {
+	if !t.rows[id].TryLock() {
+		return
+	}
+	defer t.rows[id].Unlock()
+	key := t.list.key(id)
+	del := func() error { return t.rdb.Del(ctx, key).Err() }
+	step := del
+	var version int64
+
+	switch choice := random.IntN(100); {
+	case choice < 15 && t.list.noticesCommits():
+		t.commit(ctx, id)
+		return
+	case choice < 50:
+		step = func() error { return t.set(ctx, random, row{ID: id, Version: version, By: byApp}) }
+	case choice < 58:
+		step = func() error { return t.cache.Set(ctx, id, row{ID: id, Version: version, By: byApp}) }
+	case choice < 66:
+		step = func() error { return t.cache.Invalidate(ctx, id) }
+	case choice < 78:
+		began, master := time.Now(), t.masters.Load()
+		deleted := t.onMaster(del) == nil
+		time.Sleep(upTo(random, commitWithin*6/10))
+		step = func() error {
+			if deleted && time.Since(began) < commitWithin && t.masters.Load() == master {
+				return nil
+			}
+			return del() // the first one is no protection
+		}
+	}
+	version = t.commit(ctx, id)
+	for ctx.Err() == nil && t.onMaster(func() error {
+		if err := step(); err != nil {
+			return err
+		}
+		// A message that is lost costs one check, and must not change what the writer does.
+		t.rdb.Publish(ctx, announcements, fmt.Sprint(key, " ", version))
+		return nil
+	}) != nil {
+		step = del // an application that cannot write a key must at least delete it
+		time.Sleep(50 * time.Millisecond)
+	}
+}
+
+func (t *table) onMaster(step func() error) error {
+	t.master.RLock()
+	defer t.master.RUnlock()
+	return step()
+}
+
+// commit tries until it knows the version that it has made.
+func (t *table) commit(ctx context.Context, id int) (version int64) {
+	for ctx.Err() == nil &&
+		t.rig.DB.QueryRow(ctx, "UPDATE "+t.list.name+" SET version = version + 1 WHERE id = $1 RETURNING version", id).Scan(&version) != nil {
+		time.Sleep(50 * time.Millisecond)
+	}
+	t.commits.Add(1)
+	return version
+}
+
+// set writes a value that is due at once or is not, with a Redis TTL or without.
+func (t *table) set(ctx context.Context, random *rand.Rand, r row) error {
+	value, _ := json.Marshal(r) // plain fields
+	life := []time.Duration{time.Second, t.list.ttl}[random.IntN(2)]
+	redisTTL := life
+	if t.list.format == "envelope" {
+		// The version field never changes, so only the rest can tell two values apart.
+		value = fmt.Appendf(nil, `{"version":"app","expireTime":%d,"data":%s}`, time.Now().Add(life).UnixMilli(), value)
+		redisTTL = 2 * time.Hour
+	}
+	if random.IntN(4) == 0 {
+		redisTTL = 0
+	}
+	return t.rdb.Set(ctx, t.list.key(r.ID), value, redisTTL).Err()
+}

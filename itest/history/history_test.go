@@ -1,0 +1,89 @@
+package history
+
+import (
+	"math/rand/v2"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/redis/go-redis/v9/logging"
+	"github.com/stretchr/testify/require"
+
+	"github.com/preheatd/preheatd/internal/testbed"
+	"github.com/preheatd/preheatd/itest/rig"
+)
+
+func TestMain(m *testing.M) {
+	logging.Disable() // go-redis logs each connection that a fault breaks
+	testbed.Main(m)
+}
+
+// The load of the short tests.
+const (
+	fewWriters  = 16
+	fewReadsGap = 50 * time.Millisecond
+)
+
+func TestHistory(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, testbed.Binary(t), seedOr(t, 1))
+	w.startWork(fewWriters, fewReadsGap)
+	w.awaitRaces()
+	random := w.random(0)
+	w.injectEach(random)
+	w.awaitRollback(random)
+	w.finish()
+}
+
+// awaitRaces runs without faults until each kind of race has been seen, however slow the machine is.
+func (w *world) awaitRaces() {
+	testbed.Eventually(w.t, 4*rig.Patience, "refused swaps, and outdated fills that settle", func() bool {
+		w.pass(250 * time.Millisecond)
+		w.requireNoViolation()
+		seen, _ := w.checker.verdict()
+		return len(seen.settled) >= 10 && w.superseded.Load() > 0 && w.clientRefusals() > 0
+	})
+}
+
+// awaitRollback fails over again if the other faults had left nothing to roll back.
+func (w *world) awaitRollback(random *rand.Rand) {
+	testbed.Eventually(w.t, 2*rig.Patience, "a failover that loses writes", func() bool {
+		if seen, _ := w.checker.verdict(); seen.rolledBack > 0 {
+			return true
+		}
+		defer w.checker.excuse()()
+		w.rollBackRedis(random)()
+		return false
+	})
+}
+
+func (w *world) clientRefusals() (refused uint64) {
+	for _, cache := range w.caches {
+		refused += cache.Stats().Refused
+	}
+	return refused
+}
+
+func (w *world) faults() (count int) {
+	for _, times := range w.injected {
+		count += times
+	}
+	return count
+}
+
+// finish checks the end of a history, and reports what it held.
+func (w *world) finish() {
+	w.quieten()
+	seen, _ := w.checker.verdict()
+	w.t.Logf("%v: %d commits, %d client reads, %d runs of warm and %d faults of %d kinds",
+		time.Since(w.began).Round(time.Second), w.commits.Load(), w.reads.Load(), w.warmed.Load(), w.faults(), len(w.injected))
+	w.t.Logf("%d changes were checked, %d of them refreshes; warm was refused %d times and the client %d; failovers outdated %d keys",
+		seen.changes, seen.refreshes, w.superseded.Load(), w.clientRefusals(), seen.rolledBack)
+	w.requireNoViolation()
+
+	require.NotEmpty(w.t, seen.settled)
+	lasted := slices.Sorted(slices.Values(seen.settled))
+	w.t.Logf("%d older rows landed after a delete; the %d that a refresh replaced with healthy servers lasted %v (median), %v at most",
+		seen.outdatedFills, len(lasted), lasted[len(lasted)/2].Round(time.Millisecond), lasted[len(lasted)-1].Round(time.Millisecond))
+	require.Less(w.t, lasted[len(lasted)/2], settleAfter+time.Second)
+}

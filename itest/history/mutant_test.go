@@ -1,0 +1,107 @@
+package history
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"runtime/debug"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/preheatd/preheatd/internal/testbed"
+	"github.com/preheatd/preheatd/itest/rig"
+)
+
+// edit is a change to the swap script.
+type edit struct{ pattern, replacement string }
+
+var (
+	withoutComparison = []edit{
+		{`(?m)\bsame = .*$`, "same = true"}, // of the value and of the expiry
+		{`'NX', `, ""},
+	}
+	withoutProvisionalFills = []edit{{`'NX', [^)]*\)`, "'NX', 'PX', 3600000)"}}
+)
+
+// buildMutant builds preheatd with an edited swap script.
+func buildMutant(t *testing.T, edits []edit) (binary string) {
+	original, err := filepath.Abs("../../casscript/swap.lua")
+	require.NoError(t, err)
+	script, err := os.ReadFile(original)
+	require.NoError(t, err)
+	for _, e := range edits {
+		pattern := regexp.MustCompile(e.pattern)
+		require.True(t, pattern.Match(script), "%s no longer has the text to mutate: %s", original, e.pattern)
+		script = pattern.ReplaceAllLiteral(script, []byte(e.replacement))
+	}
+	dir := t.TempDir()
+	binary, mutated, overlay := filepath.Join(dir, "preheatd"), filepath.Join(dir, "swap.lua"), filepath.Join(dir, "overlay.json")
+	replacements, err := json.Marshal(map[string]map[string]string{"Replace": {original: mutated}})
+	require.NoError(t, err)
+	require.NoError(t, os.WriteFile(mutated, script, 0o600))
+	require.NoError(t, os.WriteFile(overlay, replacements, 0o600))
+
+	// With the test's own -race, the build finds most packages in the cache.
+	info, _ := debug.ReadBuildInfo()
+	race := fmt.Sprintf("-race=%t", slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}))
+	output, err := exec.Command("go", "build", race, "-overlay", overlay, "-o", binary, "../../cmd/preheatd").CombinedOutput()
+	require.NoError(t, err, "%s", output)
+	return binary
+}
+
+// It is not parallel, so that its builds do not starve [TestHistory].
+func TestCheckerCatchesMutants(t *testing.T) {
+	for name, mutant := range map[string]struct {
+		edits  []edit
+		breaks rule
+	}{
+		"without the comparison":    {withoutComparison, replacedNewer},
+		"without provisional fills": {withoutProvisionalFills, madeToLast},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t, buildMutant(t, mutant.edits), seedOr(t, 1))
+			w.startWork(fewWriters, fewReadsGap)
+			testbed.Eventually(t, 2*rig.Patience, string(mutant.breaks), func() bool {
+				_, violations := w.checker.verdict()
+				i := slices.IndexFunc(violations, func(v violation) bool { return v.rule == mutant.breaks })
+				if i >= 0 {
+					t.Logf("caught after %v: %s", time.Since(w.began).Round(time.Millisecond), violations[i].text)
+				}
+				return i >= 0
+			})
+		})
+	}
+}
+
+func TestCheckerTimesOutdatedValues(t *testing.T) {
+	for name, c := range map[string]struct {
+		lasts  time.Duration
+		faulty bool
+		want   []rule
+	}{
+		"settled":        {lasts: 2200 * time.Millisecond},
+		"left alone":     {lasts: 7 * time.Second, want: []rule{outlasted}},
+		"during a fault": {lasts: 20 * time.Second, faulty: true},
+	} {
+		check, began := newChecker([]string{"k"}), time.Now()
+		if c.faulty {
+			check.excuse()
+		}
+		check.announce(began, "k", 2)
+		check.set(began, "k", row{Version: 1, By: byJob}, began.Add(provisionalLife))
+		check.set(began.Add(c.lasts), "k", row{Version: 2, By: byJob}, time.Time{})
+
+		var broken []rule
+		_, violations := check.verdict()
+		for _, v := range violations {
+			broken = append(broken, v.rule)
+		}
+		require.Equal(t, c.want, broken, name)
+	}
+}

@@ -1,0 +1,215 @@
+package history
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"os/exec"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+	"github.com/stretchr/testify/require"
+
+	"github.com/preheatd/preheatd/client"
+	"github.com/preheatd/preheatd/internal/testbed"
+	"github.com/preheatd/preheatd/itest/rig"
+)
+
+const idsPerList = 80
+
+// list has a table and a key prefix of its name.
+type list struct {
+	name, format string
+	ttl          time.Duration
+	// shards splits it among replicas.
+	shards int
+	// read lists have Go clients too, which fill and settle keys before a daemon would.
+	read, followed bool
+}
+
+// On the lists with a long ttl, no routine refresh comes to hide an older row.
+var lists = []list{
+	{name: "brief", format: "envelope", ttl: 4 * time.Second, shards: 1, read: true},
+	{name: "brief_raw", format: "raw", ttl: 5 * time.Second, shards: 1},
+	{name: "lasting", format: "envelope", ttl: time.Hour, shards: 2},
+	{name: "lasting_raw", format: "raw", ttl: time.Hour, shards: 1, read: true},
+}
+
+func (l list) key(id int) string { return fmt.Sprint(l.name, ":", id) }
+
+// noticesCommits reports whether a commit reaches Redis soon with no help from the application.
+func (l list) noticesCommits() bool { return l.followed || l.ttl < time.Minute }
+
+// world is the servers, and everyone who works on them.
+type world struct {
+	t      *testing.T
+	seed   uint64
+	binary string
+	keys   []string
+	began  time.Time
+
+	postgres *testbed.PostgresServer
+	redis    *testbed.RedisServer
+	// Daemons and warm go through both proxies, and readers through Redis's.
+	// Writers go direct: one whose SET arrived late would make a race of its own.
+	postgresProxy, redisProxy *testbed.FaultProxy
+	rig                       *rig.Rig
+	daemons                   []*daemon
+
+	checker  *checker
+	recorder *recorder
+	// master is held by a writer for each step in Redis, and exclusively while the master changes.
+	master  sync.RWMutex
+	masters atomic.Int64 // how many changes there have been
+
+	actors     sync.WaitGroup
+	stopActors context.CancelFunc
+	caches     []*client.Cache[int, row]
+
+	commits, reads, warmed atomic.Int64
+	superseded             atomic.Int64 // keys that warm was refused
+	injected               map[string]int
+}
+
+type daemon struct {
+	*rig.Process
+	name string
+}
+
+// seedOr returns HISTORY_SEED if that is set.
+func seedOr(t *testing.T, seed uint64) uint64 {
+	if text := os.Getenv("HISTORY_SEED"); text != "" {
+		var err error
+		seed, err = strconv.ParseUint(text, 10, 64)
+		require.NoError(t, err, "HISTORY_SEED")
+	}
+	t.Logf("HISTORY_SEED=%d", seed)
+	return seed
+}
+
+// newWorld returns once three replicas of binary have filled every key.
+func newWorld(t *testing.T, binary string, seed uint64) *world {
+	w := &world{t: t, seed: seed, binary: binary, postgres: testbed.Postgres(t), redis: testbed.Redis(t), injected: map[string]int{}}
+	w.postgresProxy, w.redisProxy = testbed.Proxy(t, w.postgres.URL()), testbed.Proxy(t, w.redis.URL())
+	w.rig = rig.On(t, w.postgres.URL()+"&pool_max_conns=16", w.redis.URL(), w.redis.Client())
+	w.rig.PostgresURL, w.rig.RedisURL = w.postgresProxy.URL(), w.redisProxy.URL()
+	for _, l := range lists {
+		w.register(l)
+	}
+	w.checker = newChecker(w.keys)
+	w.record()
+	t.Cleanup(w.stopRecording)
+	for _, name := range []string{"a", "b", "c"} {
+		w.daemons = append(w.daemons, w.startDaemon(name))
+	}
+	w.rig.Await("every key to be filled", func() bool { return len(w.differences()) == 0 })
+	return w
+}
+
+// register gives the list a query that dawdles after its snapshot, so that writers overtake it.
+func (w *world) register(l list) {
+	w.rig.Exec(fmt.Sprintf(`
+		CREATE TABLE %[1]s (id int PRIMARY KEY, version bigint NOT NULL);
+		INSERT INTO %[1]s SELECT id, 1 FROM generate_series(1, %[2]d) id;
+		INSERT INTO preheat.lists (name, key_pattern, format, ttl, shards, query) VALUES ('%[1]s', '%[1]s:*', '%[3]s', '%[4]v', %[5]d,
+			$$WITH dawdle AS MATERIALIZED (SELECT pg_sleep(random() * 0.1))
+			SELECT id, version, '%[6]s' AS by FROM %[1]s, dawdle WHERE id = ANY($1)$$);
+		INSERT INTO preheat.hot_keys (list, id) SELECT '%[1]s', id FROM %[1]s`,
+		l.name, idsPerList, l.format, l.ttl.Seconds(), l.shards, byJob))
+	for id := 1; id <= idsPerList; id++ {
+		w.keys = append(w.keys, l.key(id))
+	}
+}
+
+// command runs the world's binary, under that application_name.
+func (w *world) command(name string, args ...string) *exec.Cmd {
+	command := w.rig.As(name).Command(append(args, "--query-timeout", "1500ms")...)
+	command.Path = w.binary
+	return command
+}
+
+func (w *world) startDaemon(name string) *daemon {
+	command := w.command(name, "run", "--name", name, "--tick", rig.Tick.String(), "--listen", "127.0.0.1:0")
+	return &daemon{Process: w.rig.Launch(command), name: name}
+}
+
+// random returns the generator of one actor.
+func (w *world) random(actor int) *rand.Rand { return rand.New(rand.NewPCG(w.seed, uint64(actor))) }
+
+// connect returns a Redis client that sends each command once.
+func (w *world) connect(addr string, timeout time.Duration) *redis.Client {
+	rdb := redis.NewClient(&redis.Options{Addr: addr, MaxRetries: -1, DialerRetries: 1, ReadTimeout: timeout, PoolSize: 64})
+	w.t.Cleanup(func() { _ = rdb.Close() })
+	return rdb
+}
+
+// differences says, for each key that does not hold its row's version, what it holds.
+func (w *world) differences() map[string]string {
+	differences := map[string]string{}
+	for _, l := range lists {
+		var versions []int64
+		if w.rig.DB.QueryRow(w.t.Context(), "SELECT array_agg(version ORDER BY id) FROM "+l.name).Scan(&versions) != nil {
+			differences[l.key(1)] = "Postgres does not answer" // a connection from before its restart
+		}
+		for i, version := range versions {
+			key := l.key(i + 1)
+			stored, _ := decode([]byte(w.rig.Get(key))) // an absent key has version 0
+			if recorded := w.checker.holds(key); stored.Version != version || recorded.Version != version {
+				differences[key] = fmt.Sprintf("Postgres has version %d, Redis %d and the record %d", version, stored.Version, recorded.Version)
+			}
+		}
+	}
+	return differences
+}
+
+// quieten stops the actors, and leaves it to the daemons to make Redis equal Postgres.
+func (w *world) quieten() {
+	w.stopWork()
+	for deadline := time.Now().Add(rig.Patience); ; {
+		differences := w.differences()
+		if len(differences) == 0 {
+			break
+		}
+		if time.Now().After(deadline) {
+			for key, difference := range differences {
+				w.checker.reject(diverged, key, difference)
+			}
+			break
+		}
+		w.pass(250 * time.Millisecond)
+	}
+	for _, d := range w.daemons {
+		select {
+		case <-d.Done():
+			w.t.Errorf("replica %s ended by itself", d.name)
+		default:
+		}
+	}
+}
+
+// pass lets the actors work for a while. A machine that stalls is a fault like any other.
+func (w *world) pass(length time.Duration) {
+	const step, stall = 100 * time.Millisecond, time.Second
+	for end := time.Now().Add(length); time.Now().Before(end); {
+		before := time.Now()
+		time.Sleep(min(step, time.Until(end)))
+		if time.Since(before) > stall {
+			w.checker.excuse()()
+		}
+		w.checker.checkAges(time.Now())
+	}
+}
+
+func (w *world) requireNoViolation() {
+	const shown = 5
+	_, violations := w.checker.verdict()
+	for _, v := range violations[:min(shown, len(violations))] {
+		w.t.Error(v.text)
+	}
+	require.Zero(w.t, len(violations), "keys with a violation")
+}

@@ -66,6 +66,11 @@ func Run(ctx context.Context, binary string, out *os.File) (report Report, err e
 		if err != nil {
 			return report, fmt.Errorf("the scene %q did not turn out as promised: %w", script.title, err)
 		}
+		if v.live { // time to read the outcome
+			if err := pause(ctx, breath); err != nil {
+				return report, err
+			}
+		}
 	}
 	report.OK = true
 	return report, nil

@@ -28,8 +28,8 @@ func (f Figures) perSecond(count int64) float64 { return float64(count) / f.Seco
 func (f Figures) hitPercent() float64 { return math.Floor(1000*f.HitRate) / 10 }
 
 func (f Figures) String() string {
-	return fmt.Sprintf("hits %.1f%% of %d, oldest data %.1f s, Postgres %.0f queries/s (%.0f rows/s)",
-		f.hitPercent(), f.Reads, f.OldestSeconds, f.perSecond(f.Queries), f.perSecond(f.Rows))
+	return fmt.Sprintf("%.1f%% hits, data up to %.1f s old, %.0f queries/s for %.0f rows/s",
+		f.hitPercent(), f.OldestSeconds, f.perSecond(f.Queries), f.perSecond(f.Rows))
 }
 
 // reading is the counters at one moment.

@@ -23,7 +23,7 @@ var scripts = []script{
 }
 
 // breath is time to read a line before the next.
-const breath = 1500 * time.Millisecond
+const breath = 1600 * time.Millisecond
 
 func (t *take) cacheAside(ctx context.Context) (string, error) {
 	t.view.tell(fmt.Sprintf("An application reads %d shops through Redis, where each lives for %v. "+
@@ -124,7 +124,7 @@ func (t *take) staleJob(ctx context.Context) (string, error) {
 	if job.Superseded != 1 || cached.Data.Price != newPrice {
 		return "", fmt.Errorf("%d writes were refused, and Redis holds the price %d", job.Superseded, cached.Data.Price)
 	}
-	return fmt.Sprintf("Refused: the key had changed since the refresh began. Redis still holds %d.", cached.Data.Price), nil
+	return fmt.Sprintf("Refused, as the key had changed meanwhile. Redis still holds %d.", cached.Data.Price), nil
 }
 
 func (t *take) failover(ctx context.Context) (string, error) {

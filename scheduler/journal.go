@@ -10,6 +10,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/preheatd/preheatd/internal/board"
+	"github.com/preheatd/preheatd/internal/gist"
 	"github.com/preheatd/preheatd/rebuild"
 )
 
@@ -42,6 +43,7 @@ type journal struct {
 	troubles    map[string]string
 	lastSuccess int64
 	lastError   string
+	lastGist    string
 	lastErrorAt int64
 	throttledAt time.Time
 
@@ -63,7 +65,7 @@ func (j *journal) rateSince(t tally, now int64) float64 {
 
 func (j *journal) continueFrom(last board.Report) {
 	if j.lastSuccess = last.LastSuccess; j.lastError == "" {
-		j.lastError, j.lastErrorAt = last.LastError, last.LastErrorAt
+		j.lastError, j.lastGist, j.lastErrorAt = last.LastError, last.LastErrorGist, last.LastErrorAt
 	}
 }
 
@@ -88,7 +90,7 @@ func cause(err error) string { return fmt.Sprintf("%.*s", causeRunes, err) }
 // note records how a step went.
 func (r *runner) note(step fault, err error) {
 	if r.journal.faults[step] = err; err != nil && r.ctx.Err() == nil {
-		r.journal.lastError, r.journal.lastErrorAt = cause(err), r.now()
+		r.journal.lastError, r.journal.lastGist, r.journal.lastErrorAt = cause(err), gist.Of(faultMessages[step], err), r.now()
 		r.trouble.note(r.ctx, faultMessages[step], err)
 	}
 }
@@ -115,6 +117,7 @@ func (r *runner) noteBatch(asks []rebuild.Ask, batch *rebuild.Batch) {
 		if j.noteID(asks[n].ID, result.Err); result.Outcome == rebuild.Failed && !complained {
 			complained = true
 			j.lastError, j.lastErrorAt = cause(fmt.Errorf("id %q: %w", asks[n].ID, result.Err)), r.now()
+			j.lastGist = gist.Of("an id failed", result.Err)
 			r.trouble.note(r.ctx, "an id failed", result.Err, zap.String("id", asks[n].ID))
 		}
 	}
@@ -160,10 +163,10 @@ func (r *runner) post(now int64) board.Post {
 	report := board.Report{
 		Shard: r.shard, Runner: r.Name, At: now, Until: now + r.leaseLength().Milliseconds(), Census: census, Rate: j.rate,
 		Throttled:   census.Backlog > 0 && time.Since(j.throttledAt) < throttledFor,
-		LastSuccess: j.lastSuccess, LastError: j.lastError, LastErrorAt: j.lastErrorAt,
+		LastSuccess: j.lastSuccess, LastError: j.lastError, LastErrorGist: j.lastGist, LastErrorAt: j.lastErrorAt,
 	}
 	if i := slices.IndexFunc(j.faults[:], rebuild.IsBroken); i >= 0 {
-		report.Broken = cause(j.faults[i])
+		report.Broken, report.BrokenGist = cause(j.faults[i]), gist.Of(faultMessages[i], j.faults[i])
 	}
 	maps.DeleteFunc(j.troubles, func(id, _ string) bool { return r.table.find(id) == nil })
 	for _, id := range slices.Sorted(maps.Keys(j.troubles)) {

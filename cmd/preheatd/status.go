@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"strconv"
 	"strings"
 	"text/tabwriter"
 	"time"
@@ -15,6 +14,7 @@ import (
 	"github.com/preheatd/preheatd/hotkeys"
 	"github.com/preheatd/preheatd/internal/board"
 	"github.com/preheatd/preheatd/internal/overview"
+	"github.com/preheatd/preheatd/internal/plain"
 )
 
 // troublesShown is how many of a list's troubled ids the text names, beside other lists.
@@ -125,7 +125,7 @@ func (r statusResult) writeText(w io.Writer) {
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	row := func(cells ...string) {
 		for i := range cells {
-			cells[i] = oneLine(cells[i])
+			cells[i] = plain.Line(cells[i])
 		}
 		fmt.Fprintln(table, strings.Join(cells, "\t"))
 	}
@@ -183,17 +183,4 @@ func (r statusResult) notes(l overview.List, sample bool) []string {
 		notes = append(notes, fmt.Sprintf("id %q: %s", trouble.ID, trouble.Cause))
 	}
 	return notes
-}
-
-// oneLine escapes whatever in a server's or a user's text would break a table or steer a terminal.
-func oneLine(text string) string {
-	var line strings.Builder
-	for _, r := range text {
-		if strconv.IsGraphic(r) {
-			line.WriteRune(r)
-		} else {
-			line.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
-		}
-	}
-	return line.String()
 }

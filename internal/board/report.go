@@ -23,6 +23,9 @@ type Report struct {
 	LastErrorAt int64   `json:"last_error_at"`
 	// Broken says why the list cannot work until someone changes something.
 	Broken string `json:"broken"`
+	// The gists stand in for LastError and Broken where no data, SQL or user name may be shown.
+	LastErrorGist string `json:"last_error_gist"`
+	BrokenGist    string `json:"broken_gist"`
 	// Troubles names a few of the ids that are failing or foreign.
 	Troubles []Trouble `json:"troubles"`
 }

@@ -21,11 +21,11 @@ func Sum(reports []board.Report) (sum board.Report) {
 		sum.Backlog += r.Backlog
 		sum.Rate += r.Rate
 		sum.Throttled = sum.Throttled || r.Throttled
-		sum.Broken = cmp.Or(sum.Broken, r.Broken)
+		sum.Broken, sum.BrokenGist = cmp.Or(sum.Broken, r.Broken), cmp.Or(sum.BrokenGist, r.BrokenGist)
 		sum.Troubles = append(sum.Troubles, r.Troubles...)
 		sum.LastSuccess = max(sum.LastSuccess, r.LastSuccess)
 		if r.LastErrorAt > sum.LastErrorAt {
-			sum.LastError, sum.LastErrorAt = r.LastError, r.LastErrorAt
+			sum.LastError, sum.LastErrorGist, sum.LastErrorAt = r.LastError, r.LastErrorGist, r.LastErrorAt
 		}
 	}
 	return sum
@@ -36,5 +36,5 @@ func WantsFollowing(list hotkeys.List) bool { return len(list.Follow) > 0 && !li
 
 // pastOf is what still holds of a report whose runner has gone.
 func pastOf(r board.Report) board.Report {
-	return board.Report{LastSuccess: r.LastSuccess, LastError: r.LastError, LastErrorAt: r.LastErrorAt}
+	return board.Report{LastSuccess: r.LastSuccess, LastError: r.LastError, LastErrorGist: r.LastErrorGist, LastErrorAt: r.LastErrorAt}
 }

@@ -23,6 +23,7 @@ func NewServer(config Config) *http.Server {
 	routes := http.NewServeMux()
 	routes.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = fmt.Fprintln(w, "ok") })
 	routes.HandleFunc("GET /readyz", config.ready)
+	routes.HandleFunc("GET /{$}", config.servePage)
 	routes.Handle("GET /metrics", config.Metrics)
 	return &http.Server{
 		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

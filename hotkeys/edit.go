@@ -10,6 +10,9 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 )
 
+// ErrListExists is the refusal to add a list under a name that is taken.
+var ErrListExists = errors.New(`a list of that name exists; change it with "lists show" and "lists apply"`)
+
 const editedColumns = `key_pattern, query, ttl, ids_query, value_column, format, time_zone, refresh_ahead, hard_ttl,
 	max_keys_per_second, follow, paused, shards`
 
@@ -36,9 +39,9 @@ func (r *Registry) Commit(ctx context.Context, edits []Edit) error {
 	return pgx.BeginFunc(ctx, r.pool, func(tx pgx.Tx) error { return edit(ctx, tx, edits, "DELETE FROM preheat.lists WHERE name = $1") })
 }
 
-// Rehearse has the table's constraints judge the edits, and changes nothing.
+// rehearse has the table's constraints judge the edits, and changes nothing.
 // A role that may only read gets no verdict.
-func (r *Registry) Rehearse(ctx context.Context, edits []Edit) error {
+func (r *Registry) rehearse(ctx context.Context, edits []Edit) error {
 	tx, err := r.pool.Begin(ctx)
 	if err != nil {
 		return err
@@ -95,7 +98,7 @@ func (r *Registry) SetPaused(ctx context.Context, name string, paused bool) erro
 
 // constraintMessages words the constraints whose names do not say enough.
 var constraintMessages = map[string]string{
-	"lists_pkey":                                     `a list of that name exists; change it with "lists show" and "lists apply"`,
+	"lists_pkey":                                     ErrListExists.Error(),
 	"key_pattern_is_used_by_one_list":                "another list has that key pattern",
 	"key_pattern_has_at_most_one_star":               "key_pattern may have only one *, which stands for the id",
 	"query_takes_the_ids_as_parameter_1":             "the query must take the ids as $1, as in WHERE id = ANY($1); in a shell, put it in single quotes",

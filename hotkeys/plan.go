@@ -1,6 +1,7 @@
 package hotkeys
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -26,6 +27,16 @@ func (e Edit) Action() string {
 		return "remove"
 	}
 	return "change"
+}
+
+// Stops reports whether the list's keys are no longer kept warm.
+func (e Edit) Stops() bool {
+	return e.Before != nil && (e.After == nil || e.After.Paused && !e.Before.Paused)
+}
+
+// Redefines reports whether the list is new, or will store other keys or values.
+func (e Edit) Redefines() bool {
+	return e.After != nil && (e.Before == nil || e.Before.Definition() != e.After.Definition() || e.Before.IDsQuery != e.After.IDsQuery)
 }
 
 // FieldChange is one column of an [Edit]. An empty side is the default.
@@ -61,8 +72,25 @@ type Plan struct {
 	StillPaused []string
 }
 
-// NewPlan compares lists by name. It keeps pauses, and unless prune is set, the lists that are not wanted.
-func NewPlan(current, wanted []List, prune bool) (Plan, error) {
+// PlanFile returns the plan that makes the registry match a file, if the constraints allow it.
+func (r *Registry) PlanFile(ctx context.Context, file File, prune bool) (Plan, error) {
+	current, err := r.Lists(ctx)
+	wanted := make([]List, len(file.Lists))
+	for i := 0; i < len(wanted) && err == nil; i++ {
+		wanted[i], err = r.Resolve(ctx, file.Lists[i])
+	}
+	if err != nil {
+		return Plan{}, err
+	}
+	plan, err := newPlan(current, wanted, prune)
+	if err != nil {
+		return Plan{}, err
+	}
+	return plan, r.rehearse(ctx, plan.Edits)
+}
+
+// newPlan compares lists by name. It keeps pauses, and unless prune is set, the lists that are not wanted.
+func newPlan(current, wanted []List, prune bool) (Plan, error) {
 	var plan Plan
 	unclaimed := map[string]*List{}
 	for i := range current {

@@ -9,7 +9,7 @@ import (
 )
 
 // ErrEdited ends a run by hand whose list is no longer what it began with.
-var ErrEdited = errors.New("the list was edited or removed during the run")
+var ErrEdited = errors.New("the list was edited or removed during the run; run the command again")
 
 const watchEvery = 500 * time.Millisecond
 
@@ -33,6 +33,21 @@ func (j *Job) WhileUnedited(parent context.Context, work func(context.Context) e
 		return ErrEdited
 	}
 	return err
+}
+
+// WarmWhileUnedited is [Job.Warm] under [Job.WhileUnedited]. Until it notices an
+// edit, it may write over what a daemon has reloaded, so it then asks for another reload.
+func (j *Job) WarmWhileUnedited(ctx context.Context, ids *hotkeys.IDSet, workers int, progress func(*Summary)) (summary Summary, err error) {
+	err = j.WhileUnedited(ctx, func(ctx context.Context) (err error) {
+		summary, err = j.Warm(ctx, ids, workers, progress)
+		return err
+	})
+	if errors.Is(err, ErrEdited) {
+		if list, readErr := j.engine.Registry.List(ctx, j.List.Name); readErr == nil && list.Definition() != j.List.Definition() {
+			err = errors.Join(err, j.engine.Board.RequestReload(ctx, j.List.Name))
+		}
+	}
+	return summary, err
 }
 
 // edited says no if the registry cannot be read: the source may be another server.

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"io"
 	"os"
 	"strings"
 
@@ -37,16 +38,23 @@ func (s *selection) chosen(command *cobra.Command) (*hotkeys.IDSet, error) {
 	switch flags := command.Flags(); {
 	case flags.Changed("ids"):
 		for _, id := range s.ids {
-			if id = strings.TrimSpace(id); id != "" {
-				ids = append(ids, id)
+			if id = strings.TrimSpace(id); id == "" {
+				continue
 			}
+			if err := idfile.CheckID(id); err != nil {
+				return nil, usageError("--ids: " + err.Error())
+			}
+			ids = append(ids, id)
 		}
 		if len(ids) == 0 {
 			return nil, usageError("--ids is empty")
 		}
 	case flags.Changed("ids-file"):
-		var err error
-		if ids, err = s.readFile(); err != nil {
+		err := readInput(command.Context(), s.file, func(r io.Reader) (err error) {
+			ids, err = idfile.Read(r, s.column)
+			return err
+		})
+		if err != nil {
 			return nil, fmt.Errorf("--ids-file %s: %w", s.file, err)
 		}
 	default:
@@ -55,22 +63,44 @@ func (s *selection) chosen(command *cobra.Command) (*hotkeys.IDSet, error) {
 	return hotkeys.IDSetOf(ids...)
 }
 
-func (s *selection) readFile() ([]string, error) {
-	if s.file == "-" {
-		return idfile.Read(os.Stdin, s.column)
+// withIDs gives a command the selection's flags, and work as its action.
+func (s *selection) withIDs(command *cobra.Command, work func(context.Context, *hotkeys.IDSet) error) {
+	s.register(command)
+	command.Args, command.ValidArgsFunction = cobra.NoArgs, cobra.NoFileCompletions
+	command.RunE = action(func(ctx context.Context, _ []string) error {
+		chosen, err := s.chosen(command)
+		if err != nil {
+			return err
+		}
+		return work(ctx, chosen)
+	})
+}
+
+// readInput passes read a file, or standard input for "-". Ctrl-C ends the wait, which a read does not notice.
+func readInput(ctx context.Context, path string, read func(io.Reader) error) error {
+	file := os.Stdin
+	if path != "-" {
+		var err error
+		if file, err = os.Open(path); err != nil {
+			return err
+		}
+		defer func() { _ = file.Close() }()
 	}
-	file, err := os.Open(s.file)
-	if err != nil {
-		return nil, err
+	done := make(chan error, 1)
+	go func() { done <- read(file) }()
+	select {
+	case err := <-done:
+		return err
+	case <-ctx.Done():
+		return context.Cause(ctx)
 	}
-	defer func() { _ = file.Close() }()
-	return idfile.Read(file, s.column)
 }
 
 // idsOf returns the chosen ids, or else all of the list's.
 func (s *servers) idsOf(ctx context.Context, list hotkeys.List, chosen *hotkeys.IDSet) (*hotkeys.IDSet, error) {
 	if chosen == nil {
-		return s.IDs(ctx, list)
+		ids, err := s.IDs(ctx, list)
+		return ids, inList(list.Name, err)
 	}
 	if list.KeyPattern.Single() {
 		return nil, usageError(fmt.Sprintf("list %q is the single key %q, and takes no ids", list.Name, list.KeyPattern))

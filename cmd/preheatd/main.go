@@ -9,6 +9,8 @@ import (
 	"os/signal"
 	"syscall"
 	_ "time/tzdata" // time_zone must work in an image without zone files
+
+	"github.com/preheatd/preheatd/internal/plain"
 )
 
 // The exit codes.
@@ -41,7 +43,7 @@ func execute() int {
 	if err == nil {
 		return 0
 	}
-	fmt.Fprintln(os.Stderr, "preheatd:", err)
+	fmt.Fprintln(os.Stderr, "preheatd:", plain.Text(plain.WithoutPasswords(err.Error())))
 	if exit, ok := errors.AsType[*exitError](err); ok && exit.code != exitUsage {
 		return exit.code
 	}

@@ -20,7 +20,8 @@ var version string
 // app is what every command shares.
 type app struct {
 	settings
-	log *zap.Logger
+	log     *zap.Logger
+	command *cobra.Command // the one that is running
 }
 
 func newRoot() *cobra.Command {
@@ -34,12 +35,15 @@ Every flag has a variable: --postgres-url is PREHEATD_POSTGRES_URL, and so on.
 Exit codes: 0 done, 1 something failed, 2 wrong usage, 3 verify found drift.`,
 		Example: `  export PREHEATD_POSTGRES_URL=postgres://app@db/shop PREHEATD_REDIS_URL=redis://cache:6379
   preheatd migrate
+  preheatd lists add shops --key-pattern 'shop:*' --ttl 10m --query 'SELECT id, name FROM shop WHERE id = ANY($1)'
+  preheatd keys add --list shops --ids-file sale.csv
   preheatd warm --list shops
   preheatd run`,
 		Version:       buildVersion(),
 		SilenceUsage:  true,
 		SilenceErrors: true,
 		PersistentPreRunE: func(command *cobra.Command, _ []string) (err error) {
+			a.command = command
 			if err = flagsFromEnvironment(command.Flags()); err == nil {
 				err = a.validate()
 			}
@@ -52,12 +56,52 @@ Exit codes: 0 done, 1 something failed, 2 wrong usage, 3 verify found drift.`,
 	a.register(root.PersistentFlags())
 	root.AddCommand(
 		a.demoCommand(),
+		a.expireCommand(),
+		a.inspectCommand(),
+		a.keysCommand(),
+		a.listsCommand(),
 		a.migrateCommand(),
 		a.runCommand(),
 		a.statusCommand(),
+		a.verifyCommand(),
 		a.warmCommand(),
 	)
+	root.InitDefaultCompletionCmd()
+	root.SetUsageTemplate(strings.Replace(root.UsageTemplate(), globalFlags, globalFlagsPointer, 1))
+	a.finish(root)
 	return root
+}
+
+// The global flags would fill most of each command's help, so only the root's lists them.
+const (
+	globalFlags        = "Global Flags:\n{{.InheritedFlags.FlagUsages | trimTrailingWhitespaces}}"
+	globalFlagsPointer = `--json prints the result as JSON. "preheatd --help" lists the flags of every command, such as --postgres-url.`
+)
+
+// finish gives the commands below parent what they all have.
+func (a *app) finish(parent *cobra.Command) {
+	for _, command := range parent.Commands() {
+		if !command.Runnable() {
+			// Cobra would answer a missing or unknown subcommand with the help, and exit code 0.
+			command.Args, command.RunE = cobra.ArbitraryArgs, needSubcommand
+		}
+		if command.Flags().Lookup("list") != nil {
+			_ = command.RegisterFlagCompletionFunc("list", a.completeList) // the flag exists
+		}
+		a.finish(command)
+	}
+}
+
+func needSubcommand(command *cobra.Command, args []string) error {
+	var names []string
+	for _, sub := range command.Commands() {
+		names = append(names, sub.Name())
+	}
+	problem := "a subcommand is missing"
+	if len(args) > 0 {
+		problem = fmt.Sprintf("unknown command %q", args[0])
+	}
+	return fmt.Errorf("%s: %q takes one of %s", problem, command.CommandPath(), strings.Join(names, ", "))
 }
 
 // action adapts a command's work to cobra, so that its errors exit with 1 and not as wrong usage.

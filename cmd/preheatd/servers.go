@@ -71,13 +71,9 @@ func (a *app) openRegistry(ctx context.Context) (*hotkeys.Registry, *pgxpool.Poo
 	return hotkeys.NewRegistry(pool), pool, nil
 }
 
-// openServers connects to everything. spare is how many connections list SQL
-// must leave to the registry, if it shares the registry's pool.
-func (a *app) openServers(ctx context.Context, spare int) (*servers, error) {
-	redisURL, err := a.redisURL.required()
-	if err != nil {
-		return nil, err
-	}
+// openDatabases connects to the registry and the source, and not to Redis. spare is how
+// many connections list SQL must leave to the registry, if it shares the registry's pool.
+func (a *app) openDatabases(ctx context.Context, spare int) (*servers, error) {
 	sourceURL, err := a.sourceURL.optional()
 	if err != nil {
 		return nil, err
@@ -95,18 +91,42 @@ func (a *app) openServers(ctx context.Context, spare int) (*servers, error) {
 			return nil, fmt.Errorf("--source-url: %w", err)
 		}
 	}
-	if s.redis, err = connect.Redis(ctx, redisURL, a.redisTLS); err != nil {
+	s.Engine = &rebuild.Engine{Registry: registry, Source: source.New(s.sourcePool, pool, s.loads, a.queryTimeout)}
+	return s, nil
+}
+
+// openServers is openDatabases with Redis.
+func (a *app) openServers(ctx context.Context, spare int) (*servers, error) {
+	if _, err := a.redisURL.required(); err != nil {
+		return nil, err
+	}
+	s, err := a.openDatabases(ctx, spare)
+	if err != nil {
+		return nil, err
+	}
+	rdb, err := a.openRedis(ctx)
+	if err != nil {
 		s.close()
 		return nil, err
 	}
-	s.Engine = &rebuild.Engine{
-		Registry: registry,
-		Source:   source.New(s.sourcePool, pool, s.loads, a.queryTimeout),
-		Store:    casscript.New(s.redis),
-		Board:    board.New(s.redis, a.keyPrefix),
-	}
+	s.useRedis(rdb, a.keyPrefix)
 	return s, nil
 }
+
+func (a *app) openRedis(ctx context.Context) (redis.UniversalClient, error) {
+	url, err := a.redisURL.required()
+	if err != nil {
+		return nil, err
+	}
+	return connect.Redis(ctx, url, a.redisTLS)
+}
+
+func (s *servers) useRedis(rdb redis.UniversalClient, prefix string) {
+	s.redis, s.Store, s.Board = rdb, casscript.New(rdb), board.New(rdb, prefix)
+}
+
+// workers is how many batches to have under way: one more than can load, so that Redis works meanwhile.
+func (s *servers) workers() int { return s.loads + 1 }
 
 // job returns the work on a registered list.
 func (s *servers) job(ctx context.Context, name string) (*rebuild.Job, error) {

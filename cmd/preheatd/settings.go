@@ -22,6 +22,7 @@ type settings struct {
 	maxDBConns   int
 	queryTimeout time.Duration
 	json         bool
+	operator     string
 	logLevel     string
 	logFormat    string
 }
@@ -38,6 +39,7 @@ func (s *settings) register(flags *pflag.FlagSet) {
 	flags.IntVar(&s.maxDBConns, "max-db-conns", 4, "most Postgres connections of this process")
 	flags.DurationVar(&s.queryTimeout, "query-timeout", 10*time.Second, "longest that list SQL may run")
 	flags.BoolVar(&s.json, "json", false, "print the result as JSON")
+	flags.StringVar(&s.operator, "operator", "", "who is acting, for the history of commands (default: user@host)")
 	flags.StringVar(&s.logLevel, "log-level", "info", "debug, info, warn or error")
 	flags.StringVar(&s.logFormat, "log-format", "text", "text or json")
 }

@@ -1,21 +1,25 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/preheatd/preheatd/casscript"
 	"github.com/preheatd/preheatd/hotkeys"
 	"github.com/preheatd/preheatd/rebuild"
 )
 
 type warmOptions struct {
 	selection
-	overwriteForeign bool
+	overwriteForeign, dryRun bool
+	show                     uint8
 }
 
 func (a *app) warmCommand() *cobra.Command {
@@ -27,18 +31,13 @@ func (a *app) warmCommand() *cobra.Command {
 It keeps to the list's load cap, and returns when its fills have settled.`,
 		Example: `  preheatd warm --list shops
   preheatd warm --list shops --ids 1,2,3
-  preheatd warm --list shops --ids-file sale.csv`,
-		Args: cobra.NoArgs,
+  preheatd warm --list shops --ids-file sale.csv --dry-run`,
 	}
-	command.RunE = action(func(ctx context.Context, _ []string) error {
-		chosen, err := o.chosen(command)
-		if err != nil {
-			return err
-		}
-		return a.warm(ctx, o, chosen)
-	})
-	o.register(command)
-	command.Flags().BoolVar(&o.overwriteForeign, "overwrite-foreign", false, "replace strings that are not in the list's format")
+	o.withIDs(command, func(ctx context.Context, chosen *hotkeys.IDSet) error { return a.warm(ctx, o, chosen) })
+	flags := command.Flags()
+	flags.BoolVar(&o.overwriteForeign, "overwrite-foreign", false, "replace strings that are not in the list's format")
+	flags.BoolVar(&o.dryRun, "dry-run", false, "write nothing, and show current against proposed bytes")
+	flags.Uint8Var(&o.show, "show", 10, "how many keys --dry-run shows, up to 255")
 	return command
 }
 
@@ -54,40 +53,66 @@ func (a *app) warm(ctx context.Context, o warmOptions, chosen *hotkeys.IDSet) er
 	}
 	job.OverwriteForeign = o.overwriteForeign
 	ids, err := s.idsOf(ctx, job.List, chosen)
-	if err == nil {
-		err = job.VetUnlessKnown(ctx, ids, chosen != nil)
-	}
 	if err != nil {
-		return inList(o.list, err)
+		return err
 	}
+	refusal := job.VetUnlessKnown(ctx, ids, chosen != nil)
 
-	began := time.Now()
-	summary, err := job.Warm(ctx, ids, s.loads+1, func(*rebuild.Summary) {})
-	outcome := newWarmResult(job.List, summary, time.Since(began))
-	return errors.Join(a.print(outcome), inList(o.list, outcome.failure(err)))
+	var result warmResult
+	if o.dryRun {
+		// The bytes are the best explanation of a refusal, so they are shown with it.
+		result, err = s.preview(ctx, job, ids, int(o.show))
+		err = cmp.Or(refusal, err)
+	} else if finish := a.beginRun(ctx, s.Registry, o.list); refusal != nil {
+		finish("refused", refusal)
+		return inList(o.list, refusal)
+	} else {
+		result, err = s.write(ctx, job, ids)
+		finish(result.counts(), err)
+	}
+	if chosen != nil && ctx.Err() == nil {
+		result.noteUnregistered(ctx, s.Engine, job.List, chosen)
+	}
+	return errors.Join(a.print(result), inList(o.list, cmp.Or(err, result.failure())))
+}
+
+func (s *servers) preview(ctx context.Context, job *rebuild.Job, ids *hotkeys.IDSet, show int) (warmResult, error) {
+	meter := startProgress(job.List.Name, "comparing", ids.Len())
+	summary, examples, err := job.Preview(ctx, ids, s.workers(), show, meter.set)
+	result := newWarmResult(job.List, summary, meter.stop())
+	result.DryRun, result.Examples = true, examples
+	return result, result.stopped(err)
+}
+
+func (s *servers) write(ctx context.Context, job *rebuild.Job, ids *hotkeys.IDSet) (warmResult, error) {
+	meter := startProgress(job.List.Name, "warming", ids.Len())
+	summary, err := job.WarmWhileUnedited(ctx, ids, s.workers(), func(s *rebuild.Summary) {
+		meter.set(s.Ended())
+		meter.settling.Store(int64(s.Settling))
+	})
+	result := newWarmResult(job.List, summary, meter.stop())
+	return result, result.stopped(err)
 }
 
 type warmResult struct {
-	List       string    `json:"list"`
-	Total      int       `json:"total"`
-	Changed    int       `json:"changed"`
-	Unchanged  int       `json:"unchanged"`
-	Filled     int       `json:"filled"`
-	Missing    int       `json:"missing"`
-	Superseded int       `json:"superseded"`
-	Foreign    int       `json:"foreign"`
-	Failed     int       `json:"failed"`
-	NotReached int       `json:"not_reached"`
-	Unsettled  int       `json:"unsettled"`
-	Seconds    float64   `json:"seconds"`
-	Problems   []problem `json:"problems"`
-}
+	List       string            `json:"list"`
+	DryRun     bool              `json:"dry_run"`
+	Total      int               `json:"total"`
+	Changed    int               `json:"changed"`
+	Unchanged  int               `json:"unchanged"`
+	Filled     int               `json:"filled"`
+	Missing    int               `json:"missing"`
+	Superseded int               `json:"superseded"`
+	Foreign    int               `json:"foreign"`
+	Failed     int               `json:"failed"`
+	NotReached int               `json:"not_reached"`
+	Unsettled  int               `json:"unsettled"`
+	Seconds    float64           `json:"seconds"`
+	Problems   []rebuild.Finding `json:"problems"`
 
-type problem struct {
-	ID      string `json:"id"`
-	Key     string `json:"key"`
-	Outcome string `json:"outcome"`
-	Cause   string `json:"cause"`
+	Unregistered int               `json:"unregistered"`
+	Examples     []rebuild.Finding `json:"examples,omitzero"`
+	Warnings     []string          `json:"warnings"`
 }
 
 func newWarmResult(list hotkeys.List, s rebuild.Summary, took time.Duration) warmResult {
@@ -95,31 +120,74 @@ func newWarmResult(list hotkeys.List, s rebuild.Summary, took time.Duration) war
 		List: list.Name, Total: s.Total, Changed: s.Counts[rebuild.Changed], Unchanged: s.Counts[rebuild.Unchanged],
 		Filled: s.Counts[rebuild.Filled], Missing: s.Counts[rebuild.Missing], Superseded: s.Counts[rebuild.Superseded],
 		Foreign: s.Counts[rebuild.Foreign], Failed: s.Counts[rebuild.Failed], NotReached: s.Total - s.Ended(),
-		Unsettled: s.Settling, Seconds: took.Seconds(), Problems: []problem{},
+		Unsettled: s.Settling, Seconds: took.Seconds(), Problems: []rebuild.Finding{}, Warnings: []string{},
 	}
 	for _, p := range s.Problems {
-		r.Problems = append(r.Problems, problem{ID: p.ID, Key: list.KeyPattern.Key(p.ID), Outcome: p.Outcome.String(), Cause: p.Err.Error()})
+		r.Problems = append(r.Problems, rebuild.Finding{ID: p.ID, Key: list.KeyPattern.Key(p.ID), Outcome: p.Outcome.String(), Cause: p.Err.Error()})
+	}
+	if s.Total == 0 {
+		r.Warnings = append(r.Warnings, noIDsWarning)
+	}
+	if list.Paused {
+		r.Warnings = append(r.Warnings, "the list is paused, so no daemon will keep these keys warm")
 	}
 	return r
 }
 
-func (r warmResult) writeText(w io.Writer) {
-	fmt.Fprintf(w, "%s: %d keys in %.1fs: %d changed, %d unchanged, %d filled, %d missing, %d superseded, %d foreign, %d failed\n",
-		r.List, r.Total, r.Seconds, r.Changed, r.Unchanged, r.Filled, r.Missing, r.Superseded, r.Foreign, r.Failed)
-	for _, p := range r.Problems {
-		fmt.Fprintf(w, "  id %q: %s: %s\n", p.ID, p.Outcome, p.Cause)
+const noIDsWarning = `the list has no ids; register some with "preheatd keys add"`
+
+func (r *warmResult) noteUnregistered(ctx context.Context, engine *rebuild.Engine, list hotkeys.List, chosen *hotkeys.IDSet) {
+	members, err := engine.Members(ctx, list, chosen)
+	if err != nil {
+		r.Warnings = append(r.Warnings, "it is not known whether the ids are registered: "+err.Error())
+	} else if r.Unregistered = chosen.Len() - members.Count; r.Unregistered > 0 {
+		r.Warnings = append(r.Warnings, fmt.Sprintf(`not registered: %s, such as %q. No daemon will keep them warm until "preheatd keys add" registers them`,
+			counted(r.Unregistered, "id"), chosen.At(slices.Index(members.Has, false))))
 	}
 }
 
-// failure is the error that the command ends with, if any. stopped is why it ended early.
-func (r warmResult) failure(stopped error) error {
-	switch {
-	case stopped != nil && len(r.Problems) > 0:
-		return fmt.Errorf("stopped, with id %q among those that failed: %w", r.Problems[len(r.Problems)-1].ID, stopped)
-	case stopped != nil:
-		return fmt.Errorf("stopped: %w", stopped)
-	case len(r.Problems) > 0:
-		return fmt.Errorf("%d of %d keys were not written; id %q: %s", r.Foreign+r.Failed, r.Total, r.Problems[0].ID, r.Problems[0].Cause)
+func (r warmResult) counts() string {
+	return fmt.Sprintf("%s in %.1fs: %d changed, %d unchanged, %d filled, %d missing, %d superseded, %d foreign, %d failed",
+		counted(r.Total, "key"), r.Seconds, r.Changed, r.Unchanged, r.Filled, r.Missing, r.Superseded, r.Foreign, r.Failed)
+}
+
+func (r warmResult) writeText(w io.Writer) {
+	if r.DryRun {
+		for _, example := range r.Examples {
+			writeBytes(w, example)
+		}
+		fmt.Fprintln(w, "Dry run: nothing was written. A warm would give")
 	}
-	return nil
+	fmt.Fprintf(w, "%s: %s\n", r.List, r.counts())
+	writeFindings(w, r.Problems, r.Foreign+r.Failed)
+	if r.Missing > 0 {
+		fmt.Fprintf(w, "The query has no row for %s.\n", counted(r.Missing, "missing id"))
+	}
+	if r.Unsettled > 0 {
+		fmt.Fprintf(w, "Unsettled fills expire within %s, unless a daemon or another warm settles them.\n", casscript.ProvisionalLife)
+	}
+	writeWarnings(w, r.Warnings)
+}
+
+// stopped says what a run that ended early has left undone.
+func (r warmResult) stopped(cause error) error {
+	if cause == nil {
+		return nil
+	}
+	left := fmt.Sprintf("%d of %d keys not reached and %d unsettled", r.NotReached, r.Total, r.Unsettled)
+	if len(r.Problems) > 0 {
+		left += fmt.Sprintf(", and id %q among those that failed", r.Problems[len(r.Problems)-1].ID)
+	}
+	return fmt.Errorf("stopped with %s: %w", left, cause)
+}
+
+func (r warmResult) failure() error {
+	if len(r.Problems) == 0 {
+		return nil
+	}
+	verb := "were not"
+	if r.DryRun {
+		verb = "would not be"
+	}
+	return fmt.Errorf("%d of %d keys %s written; id %q: %s", r.Foreign+r.Failed, r.Total, verb, r.Problems[0].ID, r.Problems[0].Cause)
 }

@@ -31,7 +31,8 @@ func unwrapFormula(cell string) string {
 	return cell
 }
 
-func checkID(id string) error {
+// CheckID refuses an id that is too long, is not text, or has been rounded by a spreadsheet.
+func CheckID(id string) error {
 	switch {
 	case len(id) > MaxIDBytes:
 		return fmt.Errorf("the id %s is longer than %d bytes; put one id on each line", excerpt(id), MaxIDBytes)

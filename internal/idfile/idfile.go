@@ -51,7 +51,7 @@ func read(r io.Reader, column string, limit int) ([]string, error) {
 		if err != nil {
 			return nil, err
 		}
-		if err := checkID(id); err != nil {
+		if err := CheckID(id); err != nil {
 			return nil, atLine(line, err)
 		}
 		if len(ids) == limit {

@@ -207,7 +207,7 @@ func FuzzRead(f *testing.F) {
 		require.Equal(t, err != nil, len(ids) == 0)
 		for _, id := range ids {
 			require.NotEmpty(t, id)
-			require.NoError(t, checkID(id))
+			require.NoError(t, CheckID(id))
 		}
 	})
 }

@@ -1,0 +1,95 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/preheatd/preheatd/hotkeys"
+	"github.com/preheatd/preheatd/rebuild"
+)
+
+type expireOptions struct {
+	selection
+	all   bool
+	grace string
+}
+
+func (a *app) expireCommand() *cobra.Command {
+	var o expireOptions
+	command := &cobra.Command{
+		Use:   "expire --list NAME (--ids IDS | --ids-file FILE | --all)",
+		Short: "Shorten TTLs, so that the application's own loader runs",
+		Long: `Shorten each key's TTL to the grace period, if it still holds the value that was read a moment before.
+It never lengthens a TTL or restores a deleted key, works on any string whatever the list's
+format, and keeps to the list's load cap. Unless the list is paused, a daemon refills the keys.`,
+		Example: `  preheatd expire --list shops --ids 1,2,3
+  preheatd expire --list shops --all --grace 30s`,
+	}
+	o.withIDs(command, func(ctx context.Context, chosen *hotkeys.IDSet) error {
+		if o.all == (chosen != nil) {
+			return usageError("give one of --ids, --ids-file and --all")
+		}
+		return a.expire(ctx, o, chosen)
+	})
+	command.Flags().BoolVar(&o.all, "all", false, "every id of the list")
+	command.Flags().StringVar(&o.grace, "grace", "5s", "how long the keys may still live")
+	return command
+}
+
+func (a *app) expire(ctx context.Context, o expireOptions, chosen *hotkeys.IDSet) error {
+	s, err := a.openServers(ctx, 0)
+	if err != nil {
+		return err
+	}
+	defer s.close()
+	grace, err := s.duration(ctx, "grace", o.grace, time.Millisecond)
+	if err != nil {
+		return err
+	}
+	list, err := s.Registry.List(ctx, o.list)
+	if err != nil {
+		return err
+	}
+	ids, err := s.idsOf(ctx, list, chosen)
+	if err != nil {
+		return err
+	}
+
+	finish := a.beginRun(ctx, s.Registry, o.list)
+	result := expireResult{List: o.list, Total: ids.Len(), GraceSeconds: grace.Seconds()}
+	meter := startProgress(o.list, "expiring", ids.Len())
+	result.Expiration, err = s.Expire(ctx, list, ids, grace, s.workers(), meter.set)
+	result.Seconds, result.NotReached = meter.stop().Seconds(), ids.Len()-result.Ended()
+	if err != nil {
+		err = fmt.Errorf("stopped with %d of %d keys not reached: %w", result.NotReached, result.Total, err)
+	}
+	if finish(result.counts(), err); err == nil && len(result.Problems) > 0 {
+		first := result.Problems[0]
+		err = fmt.Errorf("%d of %d keys were not shortened; id %q: %s", result.Foreign+result.Failed, result.Total, first.ID, first.Cause)
+	}
+	return errors.Join(a.print(result), inList(o.list, err))
+}
+
+type expireResult struct {
+	List         string  `json:"list"`
+	GraceSeconds float64 `json:"grace_seconds"`
+	Total        int     `json:"total"`
+	rebuild.Expiration
+	NotReached int     `json:"not_reached"`
+	Seconds    float64 `json:"seconds"`
+}
+
+func (r expireResult) counts() string {
+	return fmt.Sprintf("%s in %.1fs: %d shortened to %gs, %d already as short, %d absent, %d superseded, %d foreign, %d failed",
+		counted(r.Total, "key"), r.Seconds, r.Shortened, r.GraceSeconds, r.AlreadyShort, r.Absent, r.Superseded, r.Foreign, r.Failed)
+}
+
+func (r expireResult) writeText(w io.Writer) {
+	fmt.Fprintf(w, "%s: %s\n", r.List, r.counts())
+	writeFindings(w, r.Problems, r.Foreign+r.Failed)
+}

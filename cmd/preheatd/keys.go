@@ -1,0 +1,109 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"github.com/preheatd/preheatd/hotkeys"
+	"github.com/preheatd/preheatd/internal/trial"
+)
+
+func (a *app) keysCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:     "keys",
+		Short:   "Add or remove a list's ids",
+		Example: "  preheatd keys add --list shops --ids-file sale.csv\n  preheatd keys remove --list shops --ids 1,2,3",
+	}
+	add := &cobra.Command{
+		Use:   "add --list NAME (--ids IDS | --ids-file FILE)",
+		Short: "Register ids",
+		Long: `Register ids, all or none, after the list's others and in their order: the first are refilled first.
+One that is registered already keeps its place. A running daemon warms the new ones within seconds.`,
+		Example: `  preheatd keys add --list shops --ids 1,2,3
+  preheatd keys add --list shops --ids-file sale.csv --column shop_id
+  psql -Atc 'SELECT id FROM shop ORDER BY sales DESC LIMIT 10000' | preheatd keys add --list shops --ids-file -`,
+	}
+	remove := &cobra.Command{
+		Use:     "remove --list NAME (--ids IDS | --ids-file FILE)",
+		Short:   "Stop keeping ids warm",
+		Long:    "Remove ids from the list, all or none. Their keys stay in Redis until they expire.",
+		Example: "  preheatd keys remove --list shops --ids-file sale.csv",
+	}
+	for sub, edit := range map[*cobra.Command]keysEdit{add: addKeys, remove: removeKeys} {
+		var o selection
+		o.withIDs(sub, func(ctx context.Context, chosen *hotkeys.IDSet) error { return a.editKeys(ctx, o.list, chosen, edit) })
+		sub.MarkFlagsOneRequired("ids", "ids-file")
+		command.AddCommand(sub)
+	}
+	return command
+}
+
+type keysEdit func(context.Context, *servers, hotkeys.List, *hotkeys.IDSet) (keysResult, error)
+
+func (a *app) editKeys(ctx context.Context, name string, chosen *hotkeys.IDSet, edit keysEdit) error {
+	s, err := a.openDatabases(ctx, 0)
+	if err != nil {
+		return err
+	}
+	defer s.close()
+	list, err := s.Registry.List(ctx, name)
+	if err != nil {
+		return err
+	}
+	if _, err := s.idsOf(ctx, list, chosen); err != nil {
+		return err
+	}
+	finish := a.beginRun(ctx, s.Registry, name)
+	result, err := edit(ctx, s, list, chosen)
+	if err != nil {
+		finish("", err)
+		return err
+	}
+	finish(result.summary, nil)
+	return a.print(result)
+}
+
+func addKeys(ctx context.Context, s *servers, list hotkeys.List, ids *hotkeys.IDSet) (keysResult, error) {
+	lists, err := s.Registry.Lists(ctx)
+	if err == nil {
+		err = inList(list.Name, s.CheckCollisions(ctx, list, ids, lists))
+	}
+	if err != nil {
+		return keysResult{}, err
+	}
+	added, err := s.Registry.AddIDs(ctx, list.Name, ids)
+	r := keysResult{List: list.Name, Given: ids.Len(), Added: added, IDs: list.IDCount + added, Warnings: []string{}}
+	r.summary = fmt.Sprintf("%s added, %d registered already", counted(added, "id"), r.Given-added)
+	if warning := trial.CapWarning(list, r.IDs); warning != "" {
+		r.Warnings = append(r.Warnings, warning)
+	}
+	return r, err
+}
+
+func removeKeys(ctx context.Context, s *servers, list hotkeys.List, ids *hotkeys.IDSet) (keysResult, error) {
+	removed, err := s.Registry.RemoveIDs(ctx, list.Name, ids)
+	r := keysResult{List: list.Name, Given: ids.Len(), Removed: removed, IDs: list.IDCount - removed, Warnings: []string{}}
+	r.summary = fmt.Sprintf("%s removed, %d not registered", counted(removed, "id"), r.Given-removed)
+	if list.IDsQuery != "" {
+		r.Warnings = append(r.Warnings, "the list has an ids_query, and any id that it gives is still kept warm")
+	}
+	return r, err
+}
+
+type keysResult struct {
+	List     string   `json:"list"`
+	Given    int      `json:"given"`
+	Added    int      `json:"added"`
+	Removed  int      `json:"removed"`
+	IDs      int      `json:"ids"`
+	Warnings []string `json:"warnings"`
+	summary  string
+}
+
+func (r keysResult) writeText(w io.Writer) {
+	fmt.Fprintf(w, "%s: %s; it now has %d.\n", r.List, r.summary, r.IDs)
+	writeWarnings(w, r.Warnings)
+}

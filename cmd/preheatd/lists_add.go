@@ -1,0 +1,171 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/preheatd/preheatd/envelope"
+	"github.com/preheatd/preheatd/hotkeys"
+	"github.com/preheatd/preheatd/internal/plain"
+	"github.com/preheatd/preheatd/internal/trial"
+)
+
+type addOptions struct {
+	checkOptions
+	spec           hotkeys.Spec
+	like, sampleID string
+}
+
+// checkOptions are shared by the commands that try a list before they register it.
+type checkOptions struct{ dryRun, skipChecks bool }
+
+func (o *checkOptions) register(command *cobra.Command) {
+	command.Flags().BoolVar(&o.dryRun, "dry-run", false, "check and show, but change nothing")
+	command.Flags().BoolVar(&o.skipChecks, "skip-checks", false, "do not try the SQL or look at live keys, as for a table that is yet to come")
+}
+
+func (o *checkOptions) try(ctx context.Context, t trial.Trial, list hotkeys.List, sampleID string) (report trial.Report, err error) {
+	if o.skipChecks {
+		report, err = t.Glance(list)
+	} else {
+		report, err = t.Run(ctx, list, sampleID)
+	}
+	return report, inList(list.Name, err)
+}
+
+func (a *app) listsAddCommand() *cobra.Command {
+	var o addOptions
+	command := &cobra.Command{
+		Use:   "add NAME --key-pattern PATTERN --query SQL --ttl DURATION",
+		Short: "Check a list and register it",
+		Long: `Check a list and register it. It tries the query, shows a sample value and the load on Postgres, and
+warns of a plan that scans a whole table. It refuses a format that the live keys do not have, and keys
+that belong to another list or to preheatd. Durations are spelled 10m, "10 minutes" or 1d.`,
+		Example: `  preheatd lists add shops --key-pattern 'shop:*' --ttl 10m \
+    --query 'SELECT id, name, price FROM shop WHERE id = ANY($1)'
+  preheatd lists add users --key-pattern 'cache:user:*' --ttl 30m --like cache:user:42 \
+    --query 'SELECT * FROM app_user WHERE id = ANY($1)' --time-zone Asia/Shanghai`,
+		Args:              oneArgument("the list's name"),
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: action(func(ctx context.Context, args []string) error {
+			o.spec.Name = hotkeys.Text(args[0])
+			err := a.addList(ctx, o)
+			if errors.Is(err, hotkeys.ErrDuration) {
+				return usageError(err.Error())
+			}
+			if errors.Is(err, envelope.ErrNeedsZone) {
+				return fmt.Errorf("%w; give the application's with --time-zone", err)
+			}
+			return err
+		}),
+	}
+	flags, s := command.Flags(), &o.spec
+	flags.SortFlags = false
+	flags.StringVar((*string)(&s.KeyPattern), "key-pattern", "", "the Redis key, with * for the id")
+	flags.StringVar((*string)(&s.Query), "query", "", "SQL with $1 for an array of ids, and the id as its first column")
+	flags.StringVar(&s.TTL, "ttl", "", "the logical lifetime of a value")
+	flags.StringVar((*string)(&s.Format), "format", "", "envelope (the default), raw, hutool, keyv, cachified or a JSON template")
+	flags.StringVar(&o.like, "like", "", "learn the format from this live key")
+	flags.StringVar((*string)(&s.TimeZone), "time-zone", "", "IANA zone of the application, for a format with local times")
+	flags.StringVar((*string)(&s.IDsQuery), "ids-query", "", "SQL whose first column gives ids, hottest first")
+	flags.StringVar((*string)(&s.ValueColumn), "value-column", "", "this column alone is the data, and not the whole row")
+	flags.StringVar(&s.RefreshAhead, "refresh-ahead", "", "refresh at least this long before the expiry (default: a fifth of --ttl)")
+	flags.StringVar(&s.HardTTL, "hard-ttl", "", "the Redis TTL, or none (default: twice --ttl, and at least 1h)")
+	flags.IntVar((*int)(&s.MaxKeysPerSecond), "max-keys-per-second", 0, "the list's load cap, for all processes together")
+	flags.StringSliceVar(&s.Follow, "follow", nil, "schema.table.column: a commit there refreshes that id at once")
+	flags.IntVar((*int)(&s.Shards), "shards", 1, "parts that different replicas may run")
+	flags.BoolVar(&s.Paused, "paused", false, "register the list paused")
+	flags.StringVar(&o.sampleID, "sample-id", "", "an id to try the query with")
+	o.register(command)
+	for _, name := range []string{"key-pattern", "query", "ttl"} {
+		_ = command.MarkFlagRequired(name) // the flag exists
+	}
+	command.MarkFlagsMutuallyExclusive("format", "like")
+	_ = command.RegisterFlagCompletionFunc("format", cobra.FixedCompletions(formatNames(), cobra.ShellCompDirectiveNoFileComp))
+	return command
+}
+
+func (a *app) addList(ctx context.Context, o addOptions) error {
+	s, err := a.openServers(ctx, 0)
+	if err != nil {
+		return err
+	}
+	defer s.close()
+	plan, err := s.Registry.PlanFile(ctx, hotkeys.File{Lists: []hotkeys.Spec{o.spec}}, false)
+	if err != nil {
+		return err
+	}
+	if len(plan.Edits) == 0 || plan.Edits[0].Before != nil {
+		return inList(string(o.spec.Name), hotkeys.ErrListExists)
+	}
+	list := *plan.Edits[0].After
+
+	t := trial.Trial{Engine: s.Engine, Redis: s.redis, Lists: plan.Result}
+	if o.like != "" {
+		var id string
+		if list.Format, id, err = t.Learn(ctx, list, o.like); err != nil {
+			return fmt.Errorf("--like %s: %w", o.like, err)
+		}
+		o.sampleID = cmp.Or(o.sampleID, id)
+	}
+	result := addResult{List: list.Spec(), Like: o.like, DryRun: o.dryRun}
+	if result.Report, err = o.try(ctx, t, list, o.sampleID); err != nil {
+		return err
+	}
+	if !o.dryRun {
+		if err := s.Registry.Commit(ctx, []hotkeys.Edit{{After: &list}}); err != nil {
+			return err
+		}
+		a.beginRun(ctx, s.Registry, list.Name)("added", nil)
+	}
+	return a.print(result)
+}
+
+type addResult struct {
+	List   hotkeys.Spec `json:"list"`
+	Like   string       `json:"like,omitempty"`
+	DryRun bool         `json:"dry_run"`
+	trial.Report
+}
+
+func (r addResult) writeText(w io.Writer) {
+	format := "Format"
+	if r.Like != "" {
+		format += ", learned from " + plain.Line(r.Like)
+	}
+	fmt.Fprintf(w, "%s: %s\n", format, plain.Line(string(r.List.Format)))
+	if r.Sample != nil {
+		fmt.Fprintln(w, "Sample:")
+		writeBytes(w, *r.Sample)
+	}
+	writeTrial(w, r.Report)
+	if r.DryRun {
+		fmt.Fprintf(w, "Dry run: list %q passed its checks, and was not added.\n", r.List.Name)
+		return
+	}
+	fmt.Fprintf(w, "Added list %q.\n", r.List.Name)
+	if r.Load != nil && r.Load.IDs == 0 {
+		fmt.Fprintf(w, "Next, give it ids: preheatd keys add --list %s --ids-file FILE\n", shellWord(string(r.List.Name)))
+	}
+	if len(r.List.Follow) > 0 {
+		fmt.Fprintln(w, "To have its commits followed: preheatd follow setup")
+	}
+}
+
+func writeTrial(w io.Writer, report trial.Report) {
+	if load := report.Load; load != nil {
+		ids, which := load.IDs, "its "+counted(load.IDs, "id")
+		if ids == 0 {
+			ids, which = 10_000, "every 10000 ids"
+		}
+		fmt.Fprintf(w, "Load on Postgres: each row is read every %s, in batches: about %.1f rows a second for %s.\n",
+			roughly(time.Duration(load.PeriodSeconds*float64(time.Second))), float64(ids)/load.PeriodSeconds, which)
+	}
+	writeWarnings(w, report.Warnings)
+}

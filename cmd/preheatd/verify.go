@@ -1,0 +1,153 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/preheatd/preheatd/hotkeys"
+	"github.com/preheatd/preheatd/rebuild"
+)
+
+type verifyOptions struct {
+	selection
+	sample      uint32
+	wait        string
+	allowAbsent bool
+	show        uint16
+}
+
+func (a *app) verifyCommand() *cobra.Command {
+	var o verifyOptions
+	command := &cobra.Command{
+		Use:   "verify --list NAME",
+		Short: "Compare Redis with Postgres",
+		Long: `Compare the data of a list's keys with their rows, within the list's load cap. It writes nothing.
+
+Drift is a key that holds other data, a row that is gone, "no row" for a row that exists, or a foreign
+value, or that is absent although there is a row. Such keys are read again after a wait, so that a
+write in flight is not drift. The exit code is 3 if there is drift.`,
+		Example: `  preheatd verify --list shops
+  preheatd verify --list shops --sample 1000 --allow-absent
+  preheatd verify --list shops --ids-file sale.csv`,
+	}
+	o.withIDs(command, func(ctx context.Context, chosen *hotkeys.IDSet) error { return a.verify(ctx, o, chosen) })
+	flags := command.Flags()
+	flags.Uint32Var(&o.sample, "sample", 0, "compare only this many ids, chosen at random")
+	flags.StringVar(&o.wait, "wait", "3s", "time before keys that differ are read again")
+	flags.BoolVar(&o.allowAbsent, "allow-absent", false, "do not count an absent key as drift")
+	flags.Uint16Var(&o.show, "show", 100, "how many ids to name, up to 65535")
+	return command
+}
+
+func (a *app) verify(ctx context.Context, o verifyOptions, chosen *hotkeys.IDSet) error {
+	s, err := a.openServers(ctx, 0)
+	if err != nil {
+		return err
+	}
+	defer s.close()
+	wait, err := s.duration(ctx, "wait", o.wait, 0)
+	if err != nil {
+		return err
+	}
+	job, err := s.job(ctx, o.list)
+	if err != nil {
+		return err
+	}
+	ids, err := s.idsOf(ctx, job.List, chosen)
+	if err != nil {
+		return err
+	}
+	result := verifyResult{List: o.list, Total: ids.Len()}
+	if o.sample > 0 {
+		ids = ids.Pick(int(o.sample))
+	}
+
+	var found rebuild.Verification
+	meter := startProgress(o.list, "verifying", ids.Len())
+	err = job.WhileUnedited(ctx, func(ctx context.Context) (err error) {
+		found, err = job.Verify(ctx, ids, rebuild.VerifyOptions{
+			Workers: s.workers(), Wait: wait, AllowAbsent: o.allowAbsent, Named: max(1, int(o.show)),
+			Progress: func(done, total int) {
+				meter.total.Store(int64(total))
+				meter.set(done)
+			},
+		})
+		return err
+	})
+	result.fill(found, ids.Len(), meter.stop())
+	if printErr := a.print(result); printErr != nil {
+		return printErr
+	}
+	return result.failure(err)
+}
+
+// duration reads a flag in Go's spelling or Postgres's.
+func (s *servers) duration(ctx context.Context, flag, text string, least time.Duration) (time.Duration, error) {
+	duration, err := s.Registry.Duration(ctx, text)
+	if errors.Is(err, hotkeys.ErrDuration) {
+		return 0, usageError(fmt.Sprintf("--%s %v", flag, err))
+	}
+	if err == nil && duration < least {
+		return 0, usageError(fmt.Sprintf("--%s must be at least %s", flag, least))
+	}
+	return duration, err
+}
+
+type verifyResult struct {
+	List        string            `json:"list"`
+	Total       int               `json:"total"`
+	Checked     int               `json:"checked"`
+	Matches     int               `json:"matches"`
+	Drifted     int               `json:"drifted"`
+	Different   int               `json:"different"`
+	RowGone     int               `json:"row_gone"`
+	RowAppeared int               `json:"row_appeared"`
+	Absent      int               `json:"absent"`
+	Foreign     int               `json:"foreign"`
+	Changing    int               `json:"changing"`
+	Failed      int               `json:"failed"`
+	Overdue     int               `json:"overdue"`
+	NotReached  int               `json:"not_reached"`
+	Seconds     float64           `json:"seconds"`
+	Findings    []rebuild.Finding `json:"findings"`
+}
+
+func (r *verifyResult) fill(v rebuild.Verification, asked int, took time.Duration) {
+	for _, count := range v.Counts {
+		r.Checked += count
+	}
+	r.Matches, r.Different, r.Absent = v.Counts[rebuild.Matches], v.Counts[rebuild.Differs], v.Counts[rebuild.KeyAbsent]
+	r.RowGone, r.RowAppeared = v.Counts[rebuild.RowGone], v.Counts[rebuild.RowAppeared]
+	r.Foreign, r.Changing, r.Failed = v.Counts[rebuild.KeyForeign], v.Counts[rebuild.Changing], v.Counts[rebuild.Unverified]
+	r.Drifted, r.Overdue, r.NotReached, r.Seconds, r.Findings = v.Drifted, v.Overdue, asked-r.Checked, took.Seconds(), v.Findings
+}
+
+func (r verifyResult) writeText(w io.Writer) {
+	fmt.Fprintf(w, "%s: %d of %s in %.1fs: %d match, %d different, %d row gone, %d row appeared, %d absent, %d foreign, %d changing, %d failed\n",
+		r.List, r.Checked, counted(r.Total, "key"), r.Seconds, r.Matches, r.Different, r.RowGone, r.RowAppeared, r.Absent, r.Foreign, r.Changing, r.Failed)
+	writeFindings(w, r.Findings, r.Drifted+r.Changing+r.Failed)
+	if r.Overdue > 0 {
+		writeWarnings(w, []string{"past the logical expiry, though with the right data: " + counted(r.Overdue, "key")})
+	}
+	if r.Total == 0 {
+		writeWarnings(w, []string{noIDsWarning})
+	}
+}
+
+// failure puts drift before a failed id, so that one bad id does not hide it for good.
+func (r verifyResult) failure(stopped error) error {
+	switch {
+	case stopped != nil:
+		return inList(r.List, fmt.Errorf("stopped with %s not verified: %w", counted(r.NotReached, "key"), stopped))
+	case r.Drifted > 0:
+		return &exitError{code: exitDrift, cause: inList(r.List, fmt.Errorf("drift in %d of %d keys, such as id %q", r.Drifted, r.Checked, r.Findings[0].ID))}
+	case r.Failed > 0:
+		return inList(r.List, fmt.Errorf("%d of %d keys could not be verified; id %q: %s", r.Failed, r.Checked, r.Findings[0].ID, r.Findings[0].Cause))
+	}
+	return nil
+}

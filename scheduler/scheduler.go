@@ -76,10 +76,16 @@ func (s *Scheduler) Run(ctx context.Context) error {
 		return fmt.Errorf("start the ticks: %w", err)
 	}
 	election, err := cron.NewJob(gocron.DurationJob(s.Tick), gocron.NewTask(func() { s.elect(ctx) }))
+	following := s.newFollowing()
+	var followElection gocron.Job
+	if err == nil {
+		followElection, err = cron.NewJob(gocron.DurationJob(s.Tick), gocron.NewTask(func() { following.tick(ctx) }))
+	}
 	if err == nil {
 		_, err = cron.NewJob(gocron.DurationJob(min(s.Tick, time.Second)), gocron.NewTask(func() {
 			if s.readRegistry(ctx) {
 				_ = election.RunNow() // if it is running, its next tick serves
+				_ = followElection.RunNow()
 			}
 		}), gocron.WithStartAt(gocron.WithStartImmediately()))
 	}
@@ -91,6 +97,7 @@ func (s *Scheduler) Run(ctx context.Context) error {
 	<-ctx.Done()
 
 	err = cron.Shutdown()
+	s.tasks.Go(func() { following.stepDown(ctx) })
 	s.resign(context.WithoutCancel(ctx))
 	s.tasks.Wait()
 	return err

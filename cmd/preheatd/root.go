@@ -65,6 +65,7 @@ Exit codes: 0 done, 1 something failed, 2 wrong usage, 3 verify found drift.`,
 		a.statusCommand(),
 		a.verifyCommand(),
 		a.warmCommand(),
+		a.followCommand(),
 	)
 	root.InitDefaultCompletionCmd()
 	root.SetUsageTemplate(strings.Replace(root.UsageTemplate(), globalFlags, globalFlagsPointer, 1))

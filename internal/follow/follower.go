@@ -1,0 +1,137 @@
+package follow
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/preheatd/preheatd/hotkeys"
+	"github.com/preheatd/preheatd/internal/connect"
+	"github.com/preheatd/preheatd/rebuild"
+)
+
+// Config is what a follower needs.
+type Config struct {
+	Engine *rebuild.Engine
+	URL    string // of the followed database's primary
+	// Lists returns the registry, as last read.
+	Lists func() []hotkeys.List
+	// CheckEvery is how often the lists, their tables and the server are looked at.
+	CheckEvery time.Duration
+	Workers    int // batches in flight for each list
+	Log        *zap.Logger
+	Observe    func(list string, batch *rebuild.Batch)
+}
+
+// Follower follows commits whenever it is run. It holds no connection otherwise.
+type Follower struct {
+	Config
+	pace pace
+
+	mu sync.Mutex
+	// problems has "" for each list that is being followed.
+	problems map[string]string
+	logged   map[string]time.Time // when each list's last problem was
+}
+
+// New returns a follower that is not running.
+func New(config Config) *Follower {
+	return &Follower{Config: config, pace: pace{last: map[string]pacedReload{}}, problems: map[string]string{}, logged: map[string]time.Time{}}
+}
+
+// Wants reports whether a list asks to be followed now.
+func Wants(list hotkeys.List) bool { return len(list.Follow) > 0 && !list.Paused }
+
+func (f *Follower) wanted() []hotkeys.List {
+	return slices.DeleteFunc(slices.Clone(f.Lists()), func(list hotkeys.List) bool { return !Wants(list) })
+}
+
+const (
+	firstReconnect, lastReconnect = 100 * time.Millisecond, 2 * time.Second
+	// plainConnections lets the gate go on while the checks run.
+	plainConnections = 2
+)
+
+// Run follows until ctx ends. It outlasts any outage.
+func (f *Follower) Run(ctx context.Context) {
+	defer func() {
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		clear(f.problems)
+	}()
+	for pause := firstReconnect; ; pause = min(2*pause, lastReconnect) {
+		began := time.Now()
+		pool, err := connect.Postgres(f.URL, plainConnections)
+		if err == nil {
+			err = f.runSession(ctx, pool)
+			pool.Close()
+		}
+		if ctx.Err() == nil && !errors.Is(err, errNothingToFollow) {
+			for _, list := range f.wanted() {
+				f.setProblem(list.Name, err)
+			}
+		}
+		if time.Since(began) > lastReconnect {
+			pause = firstReconnect
+		}
+		if !sleep(ctx, pause) {
+			return
+		}
+	}
+}
+
+// Status returns the lists whose commits are arriving, and why those of the others are not.
+func (f *Follower) Status() (following []string, problems map[string]string) {
+	f.mu.Lock()
+	known := maps.Clone(f.problems)
+	f.mu.Unlock()
+	following, problems = []string{}, map[string]string{}
+	for _, list := range f.wanted() {
+		if problem, found := known[list.Name]; problem != "" {
+			problems[list.Name] = problem
+		} else if found {
+			following = append(following, list.Name)
+		}
+	}
+	return following, problems
+}
+
+// setProblem records why a list is not followed, or with nil that it is.
+func (f *Follower) setProblem(list string, err error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if err == nil {
+		f.problems[list] = ""
+		delete(f.logged, list)
+		f.Log.Info("following commits", zap.String("list", list))
+		return
+	}
+	if f.problems[list] != err.Error() && time.Since(f.logged[list]) > complainEvery {
+		f.logged[list] = time.Now()
+		f.Log.Warn("commits are not followed, so values are only as fresh as the ttl", zap.String("list", list), zap.Error(err))
+	}
+	f.problems[list] = err.Error()
+}
+
+// noLongerFollowing leaves any problem in place.
+func (f *Follower) noLongerFollowing(list string) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.problems[list] == "" {
+		delete(f.problems, list)
+	}
+}
+
+// sleep reports whether ctx outlasted the pause.
+func sleep(ctx context.Context, pause time.Duration) bool {
+	select {
+	case <-time.After(pause):
+	case <-ctx.Done():
+	}
+	return ctx.Err() == nil
+}

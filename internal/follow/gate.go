@@ -1,0 +1,132 @@
+package follow
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgxpool"
+)
+
+const (
+	gateBacklog                      = 4096
+	firstRecheck, lastRecheck        = 200 * time.Microsecond, 100 * time.Millisecond
+	queryTimeout                     = 10 * time.Second
+	noTransaction             uint32 = 0
+)
+
+// gate holds each commit until a new snapshot shows it. That is usually at once,
+// but a commit that waits for a synchronous standby is sent long before.
+type gate struct {
+	pool  *pgxpool.Pool
+	inbox chan waiter
+	// arriving is the transaction that the decoder is reading, if any.
+	arriving atomic.Uint32
+}
+
+type waiter struct {
+	xid     uint32
+	inOrder bool // also waits for all before it
+	release func()
+}
+
+func (g *gate) submit(ctx context.Context, w waiter) {
+	select {
+	case g.inbox <- w:
+	case <-ctx.Done():
+	}
+}
+
+// afterEarlier calls release once a new snapshot shows every commit that the
+// decoder has seen any part of, and every one from before the stream began.
+func (g *gate) afterEarlier(ctx context.Context, release func()) {
+	g.submit(ctx, waiter{xid: g.arriving.Load(), inOrder: true, release: release})
+}
+
+// run must begin after the stream does.
+func (g *gate) run(ctx context.Context) error {
+	// A commit that came too early for the slot has a lower id than this.
+	start, err := g.ask(ctx, "SELECT pg_current_xact_id()::text")
+	if err != nil {
+		return err
+	}
+	horizon, err := strconv.ParseUint(start, 10, 64)
+	if err != nil {
+		return err
+	}
+	var waiting []waiter
+	for pause := firstRecheck; ; pause = min(2*pause, lastRecheck) {
+		var recheck <-chan time.Time
+		if len(waiting) > 0 {
+			recheck = time.After(pause)
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-recheck:
+		case w := <-g.inbox:
+			waiting, pause = append(waiting, w), firstRecheck/2
+			for range len(g.inbox) {
+				waiting = append(waiting, <-g.inbox)
+			}
+		}
+		text, err := g.ask(ctx, "SELECT pg_current_snapshot()::text")
+		if err != nil {
+			return err
+		}
+		now, err := parseSnapshot(text)
+		if err != nil {
+			return err
+		}
+		waiting = releaseVisible(waiting, now, now.xmin <= horizon)
+	}
+}
+
+func releaseVisible(waiting []waiter, now snapshot, earlierHidden bool) (rest []waiter) {
+	return slices.DeleteFunc(waiting, func(w waiter) bool {
+		if w.inOrder && earlierHidden || w.xid != noTransaction && !now.shows(w.xid) {
+			earlierHidden = true
+			return false
+		}
+		w.release()
+		return true
+	})
+}
+
+func (g *gate) ask(ctx context.Context, sql string) (answer string, err error) {
+	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
+	defer cancel()
+	if err := g.pool.QueryRow(ctx, sql).Scan(&answer); err != nil {
+		return "", fmt.Errorf("ask which commits are visible: %w", err)
+	}
+	return answer, nil
+}
+
+// snapshot is a pg_snapshot. One answers for any number of commits.
+type snapshot struct {
+	xmin, xmax uint64
+	running    []uint64
+}
+
+func parseSnapshot(text string) (snapshot, error) {
+	var ids []uint64
+	for field := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == ':' || r == ',' }) {
+		id, err := strconv.ParseUint(field, 10, 64)
+		if err != nil {
+			return snapshot{}, fmt.Errorf("read snapshot %q: %w", text, err)
+		}
+		ids = append(ids, id)
+	}
+	return snapshot{xmin: ids[0], xmax: ids[1], running: ids[2:]}, nil
+}
+
+// shows is pg_visible_in_snapshot, for the low 32 bits that the stream gives.
+// They wrap around, so they stand for the nearest full id that ends in them.
+func (s snapshot) shows(xid uint32) bool {
+	full := s.xmax + uint64(int32(xid-uint32(s.xmax)))
+	return full < s.xmax && !slices.Contains(s.running, full)
+}

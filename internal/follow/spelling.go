@@ -1,0 +1,154 @@
+package follow
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/google/uuid"
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"github.com/preheatd/preheatd/hotkeys"
+)
+
+// idType is the type of a followed column, under any domain.
+type idType struct {
+	name     string // as SQL spells it
+	textual  bool
+	caseless bool
+}
+
+// fold gives equal values one spelling.
+type fold func(text string) (value string, valid bool)
+
+// fold returns how the type's values are compared, and whether Postgres must
+// first write a registered id as it writes the column.
+func (t idType) fold() (f fold, needsServer bool) {
+	switch {
+	case t.name == "smallint" || t.name == "integer" || t.name == "bigint":
+		return foldInteger, false
+	case t.name == "uuid":
+		return foldUUID, false
+	case t.name == "numeric":
+		return foldNumeric, true
+	}
+	return func(text string) (string, bool) {
+		if t.name == "bpchar" {
+			text = strings.TrimRight(text, " ")
+		}
+		if t.caseless {
+			text = strings.ToLower(text)
+		}
+		return text, true
+	}, !t.textual
+}
+
+func foldInteger(text string) (string, bool) {
+	number, err := strconv.ParseInt(strings.TrimSpace(text), 10, 64)
+	return strconv.FormatInt(number, 10), err == nil
+}
+
+func foldUUID(text string) (string, bool) {
+	parsed, err := uuid.Parse(text)
+	return parsed.String(), err == nil
+}
+
+func foldNumeric(text string) (string, bool) {
+	if strings.Contains(text, ".") {
+		text = strings.TrimSuffix(strings.TrimRight(text, "0"), ".")
+	}
+	return text, true
+}
+
+// index finds registered ids by value: row 7 is both 7 and 007.
+type index struct {
+	ids *hotkeys.IDSet
+	// aliases has, by value, the ids that are spelled otherwise. Most lists have none.
+	aliases map[string][]string
+}
+
+const (
+	respellBatch = 5000
+	// mostRejected bounds the statements spent on finding the ids that Postgres cannot read.
+	mostRejected = 1000
+)
+
+func newIndex(ctx context.Context, pool *pgxpool.Pool, ids *hotkeys.IDSet, sources []source) (*index, error) {
+	x := &index{ids: ids, aliases: map[string][]string{}}
+	done := map[idType]bool{}
+	for _, s := range sources {
+		if done[s.idType] {
+			continue
+		}
+		done[s.idType] = true
+		r := respelling{index: x, pool: pool, idType: s.idType}
+		for from := 0; from < ids.Len(); from += respellBatch {
+			if err := r.add(ctx, ids.Range(from, min(from+respellBatch, ids.Len()))); err != nil {
+				return nil, fmt.Errorf("read the ids as %s: %w", s.idType.name, err)
+			}
+		}
+		if r.valid == 0 && ids.Len() > 0 {
+			return nil, fmt.Errorf("no id of the list, such as %q, is a value of %s.%s, which is %s: follow a column that holds the whole id",
+				ids.At(0), s.name, s.column, s.idType.name)
+		}
+	}
+	return x, nil
+}
+
+// respelling adds the aliases of one type.
+type respelling struct {
+	*index
+	pool            *pgxpool.Pool
+	idType          idType
+	valid, rejected int
+}
+
+func (r *respelling) add(ctx context.Context, ids []string) error {
+	fold, needsServer := r.idType.fold()
+	texts := ids
+	if needsServer {
+		var err error
+		if texts, err = r.asPostgresWrites(ctx, ids); strings.HasPrefix(sqlState(err), "22") {
+			return r.isolate(ctx, ids, err)
+		} else if err != nil {
+			return err
+		}
+	}
+	for i, id := range ids {
+		if value, valid := fold(texts[i]); valid {
+			if r.valid++; value != id && !slices.Contains(r.aliases[value], id) {
+				r.aliases[value] = append(r.aliases[value], id)
+			}
+		}
+	}
+	return nil
+}
+
+func (r *respelling) asPostgresWrites(ctx context.Context, ids []string) (texts []string, err error) {
+	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
+	defer cancel()
+	err = r.pool.QueryRow(ctx, `SELECT array_agg(format('%s', id::`+r.idType.name+`) ORDER BY n)
+		FROM unnest($1::text[]) WITH ORDINALITY ids (id, n)`, ids).Scan(&texts)
+	return texts, err
+}
+
+// isolate halves a batch until the ids that are no value of the type are left out.
+func (r *respelling) isolate(ctx context.Context, ids []string, cause error) error {
+	if len(ids) == 1 {
+		if r.rejected++; r.rejected > mostRejected {
+			return fmt.Errorf("more than %d are malformed: %w", mostRejected, cause)
+		}
+		return nil
+	}
+	if err := r.add(ctx, ids[:len(ids)/2]); err != nil {
+		return err
+	}
+	return r.add(ctx, ids[len(ids)/2:])
+}
+
+func (x *index) has(id string) bool {
+	_, found := x.ids.Index(id)
+	return found
+}

@@ -1,0 +1,88 @@
+package scheduler
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/preheatd/preheatd/hotkeys"
+	"github.com/preheatd/preheatd/internal/board"
+	"github.com/preheatd/preheatd/internal/follow"
+)
+
+// following is this replica's part in following commits. One replica does it for all lists.
+type following struct {
+	*Scheduler
+	follower *follow.Follower
+	lease    *lease        // nil unless this replica is elected
+	stopped  chan struct{} // closed when the lease's follower has returned
+}
+
+func (s *Scheduler) newFollowing() *following {
+	return &following{Scheduler: s, follower: follow.New(follow.Config{
+		Engine: s.Engine, URL: s.FollowURL, Lists: func() []hotkeys.List { return *s.lists.Load() },
+		CheckEvery: min(s.Tick, time.Second), Workers: s.Loads, Log: s.Log, Observe: s.Observe,
+	})}
+}
+
+// tick renews or obtains the follower's lock, and publishes its report.
+func (f *following) tick(life context.Context) {
+	if life.Err() != nil {
+		return
+	}
+	ctx, cancel := context.WithTimeout(life, max(2*f.Tick, time.Second))
+	defer cancel()
+	// A replica that cannot read the registry would miss new ids.
+	wanted := f.recent(&f.registryAt) && f.lists.Load() != nil && slices.ContainsFunc(*f.lists.Load(), follow.Wants)
+	if f.lease != nil && wanted && f.lease.alive() {
+		f.renew(ctx, f.lease)
+	}
+	if f.lease != nil && (!wanted || !f.lease.alive()) {
+		f.stepDown(life)
+	}
+	if f.lease == nil && wanted {
+		f.stand(ctx, life)
+	}
+	if f.lease != nil {
+		report := board.FollowReport{Follower: f.Name, At: f.Engine.Store.EstimateNow()}
+		report.Until = report.At + f.leaseLength().Milliseconds()
+		report.Lists, report.Problems = f.follower.Status()
+		if err := f.Engine.Board.PublishFollow(ctx, report); err != nil {
+			f.complaints.note(life, "the follower's report cannot be published", err)
+		}
+	}
+}
+
+func (f *following) stand(ctx, life context.Context) {
+	if _, err := f.Engine.Store.Now(ctx); err != nil { // reports go by Redis's clock
+		return
+	}
+	l := f.obtain(ctx, life, f.Engine.Board.FollowLockKey())
+	if l == nil {
+		return
+	}
+	f.Log.Info("elected to follow commits")
+	stopped := make(chan struct{})
+	f.lease, f.stopped = l, stopped
+	go func() {
+		defer close(stopped)
+		f.follower.Run(l.ctx)
+	}()
+}
+
+// stepDown stops following, and lets another replica take over at once.
+func (f *following) stepDown(life context.Context) {
+	if f.lease == nil {
+		return
+	}
+	f.lease.cancel()
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(life), resignTimeout)
+	defer cancel()
+	if left, _ := f.lease.lock.TTL(ctx); left > 0 { // or else the report is a successor's
+		_ = f.Engine.Board.PublishFollow(ctx, board.FollowReport{At: f.Engine.Store.EstimateNow()}) // it runs out anyway
+	}
+	f.lease.release(ctx)
+	<-f.stopped
+	f.lease = nil
+	f.Log.Info("no longer following commits")
+}

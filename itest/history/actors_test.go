@@ -202,15 +202,20 @@ func (t *table) commit(ctx context.Context, id int) (version int64) {
 	return version
 }
 
+// wrappers take a row and its expiry.
+var wrappers = map[string]string{
+	// The version field never changes, so only the rest can tell two values apart.
+	"envelope": `{"version":"app","expireTime":%[2]d,"data":%[1]s}`,
+	"hutool":   `{"data":%s,"expireTime":%d}`,
+}
+
 // set writes a value that is due at once or is not, with a Redis TTL or without.
 func (t *table) set(ctx context.Context, random *rand.Rand, r row) error {
 	value, _ := json.Marshal(r) // plain fields
 	life := []time.Duration{time.Second, t.list.ttl}[random.IntN(2)]
 	redisTTL := life
-	if t.list.format == "envelope" {
-		// The version field never changes, so only the rest can tell two values apart.
-		value = fmt.Appendf(nil, `{"version":"app","expireTime":%d,"data":%s}`, time.Now().Add(life).UnixMilli(), value)
-		redisTTL = 2 * time.Hour
+	if wrapper := wrappers[t.list.format]; wrapper != "" {
+		value, redisTTL = fmt.Appendf(nil, wrapper, value, time.Now().Add(life).UnixMilli()), 2*time.Hour
 	}
 	if random.IntN(4) == 0 {
 		redisTTL = 0

@@ -38,6 +38,7 @@ var lists = []list{
 	{name: "brief_raw", format: "raw", ttl: 5 * time.Second, shards: 1},
 	{name: "lasting", format: "envelope", ttl: time.Hour, shards: 2},
 	{name: "lasting_raw", format: "raw", ttl: time.Hour, shards: 1, read: true},
+	{name: "lasting_hutool", format: "hutool", ttl: time.Hour, shards: 1},
 }
 
 func (l list) key(id int) string { return fmt.Sprint(l.name, ":", id) }

@@ -3,6 +3,7 @@
 package connect
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -27,18 +28,9 @@ const (
 
 // PostgresConfig reads a Postgres URL or keyword string.
 func PostgresConfig(url string) (*pgxpool.Config, error) {
-	config, err := pgxpool.ParseConfig(url)
+	config, err := parsePostgres(url)
 	if err != nil {
-		// pgx masks only a password that it can find, and a malformed URL hides it.
-		if hint := strayPassword(url); hint != nil {
-			err = hint
-		} else if !strings.HasPrefix(url, "postgres://") && !strings.HasPrefix(url, "postgresql://") {
-			err = errKeywordString(err)
-		}
 		return nil, fmt.Errorf("the Postgres URL %w: %w", ErrUnusable, err)
-	}
-	if strings.Contains(config.ConnConfig.Database, "@") && strayPassword(url) != nil {
-		return nil, fmt.Errorf("the Postgres URL %w: %w", ErrUnusable, errStrayPassword)
 	}
 	conn := config.ConnConfig
 	// Unnamed statements work behind any PgBouncer.
@@ -53,12 +45,27 @@ func PostgresConfig(url string) (*pgxpool.Config, error) {
 	return config, nil
 }
 
-// errKeywordString keeps only a cause that cannot quote the string, such as a missing file.
-func errKeywordString(err error) error {
-	if file, ok := errors.AsType[*fs.PathError](err); ok {
-		return file
+var errNotPostgresURL = errors.New("it neither begins with postgres:// nor is a valid keyword string; there, quote a value that has a space")
+
+// parsePostgres passes on pgx's error only for a sound URL: pgx masks only a password that it can find.
+func parsePostgres(url string) (*pgxpool.Config, error) {
+	isURL := strings.HasPrefix(url, "postgres://") || strings.HasPrefix(url, "postgresql://")
+	if firstKeyword, _, _ := strings.Cut(url, "="); !isURL && strings.Contains(firstKeyword, ":") {
+		return nil, errNotPostgresURL
 	}
-	return errors.New("it neither begins with postgres:// nor is a valid keyword string; there, quote a value that has a space")
+	config, err := pgxpool.ParseConfig(url)
+	switch file, ofFile := errors.AsType[*fs.PathError](err); {
+	case ofFile:
+		return nil, file
+	case err != nil && !isURL:
+		return nil, errNotPostgresURL
+	case err != nil:
+		return nil, cmp.Or(strayPassword(url), err)
+	case strings.Index(config.ConnConfig.Host, "@") > 0,
+		strings.Contains(config.ConnConfig.Database, "@") && strayPassword(url) != nil:
+		return nil, errStrayPassword
+	}
+	return config, nil
 }
 
 // Postgres returns a pool of at most maxConns connections. It connects on first use.

@@ -24,17 +24,18 @@ type refills struct {
 	at   int64
 }
 
-func refillRate(keys int) float64 { return max(float64(keys)/refillPeriod.Seconds(), leastRefillRate) }
-
 // allowance is how many fills may start now, or else how long until some may.
 func (f *refills) allowance(keys int, now int64) (fills int, wait time.Duration) {
-	rate := refillRate(keys)
-	f.owed, f.at = max(0, f.owed-rate*float64(max(0, now-f.at))/1000), now
+	rate := max(float64(keys)/refillPeriod.Seconds(), leastRefillRate)
 	batch := rate * refillSaving
-	if left := float64(keys) + 2*batch - f.owed; left < batch {
+	ration := float64(keys) + 2*batch
+	// A settle that finds its key evicted fills it unasked, and so may overdraw.
+	f.owed, f.at = max(0, min(f.owed, ration)-rate*float64(max(0, now-f.at))/1000), now
+	left := ration - f.owed
+	if left < batch {
 		return 0, time.Duration(math.Ceil((batch-left)/rate*1000)) * time.Millisecond
 	}
-	return int(float64(keys) + 2*batch - f.owed), 0
+	return int(left), 0
 }
 
 // fillAllowance is [refills.allowance], if there is any need for it.

@@ -22,11 +22,11 @@ demo: build ## Show preheatd at work on throwaway servers
 	bin/preheatd demo
 
 test: ## Run the tests on throwaway servers, with the race detector
-	@scripts/install-servers.sh postgres redis pgbouncer cc
+	@scripts/install-servers.sh postgres redis pgbouncer cc faketime
 	$(GO_TEST) ./...
 
 test-versions: ## Run the tests on other server versions (needs micromamba)
-	@scripts/install-servers.sh pgbouncer cc
+	@scripts/install-servers.sh pgbouncer cc faketime
 	scripts/on-versions.sh $(GO_TEST) ./...
 
 lint: $(LINTER) ## Run go vet and golangci-lint

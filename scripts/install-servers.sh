@@ -2,7 +2,7 @@
 # Installs whichever of the named programs is missing, with apt or Homebrew.
 # It looks where internal/throwaway does.
 #
-# Usage: install-servers.sh [postgres] [redis] [pgbouncer] [cc]
+# Usage: install-servers.sh [postgres] [redis] [pgbouncer] [cc] [faketime]
 set -eu
 
 any_exists() {
@@ -35,6 +35,11 @@ for program; do
 		;;
 	cc) # Go's race detector needs a C compiler
 		any_exists gcc clang || missing 'gcc libc6-dev' gcc
+		;;
+	faketime) # for the test of a wrong clock, which runs on Linux only
+		[ "$(uname)" != Linux ] ||
+			find /usr/lib* -maxdepth 3 -name libfaketimeMT.so.1 2>/dev/null | grep -q . ||
+			missing libfaketime libfaketime
 		;;
 	*)
 		echo "install-servers.sh: unknown program: $program" >&2

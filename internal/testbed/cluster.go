@@ -117,6 +117,18 @@ func (c *RedisCluster) ownerSeenBy(viewer *RedisServer, slot int) *RedisServer {
 	return nil
 }
 
+// Proxy puts a FaultProxy between a node and the cluster's clients.
+func (c *RedisCluster) Proxy(node *RedisServer) *FaultProxy {
+	c.t.Helper()
+	proxy := Proxy(c.t, node.URL())
+	port := parseURL(c.t, proxy.URL()).Port()
+	require.NoError(c.t, node.client.ConfigSet(context.Background(), "cluster-announce-port", port).Err())
+	c.awaitEveryNode("knows the proxy", func(viewer *RedisServer) bool {
+		return strings.Contains(viewer.client.ClusterNodes(context.Background()).Val(), proxy.Addr()+"@")
+	})
+	return proxy
+}
+
 // MoveSlot moves a slot, with its keys, to another master.
 func (c *RedisCluster) MoveSlot(slot int, to *RedisServer) {
 	c.t.Helper()

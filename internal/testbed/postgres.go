@@ -52,6 +52,14 @@ func Database(t testing.TB) string {
 	return database.String()
 }
 
+// DatabaseLog returns the log of the Postgres that holds every [Database].
+func DatabaseLog(t testing.TB) string {
+	t.Helper()
+	server, err := sharedPostgres()
+	require.NoError(t, err)
+	return server.Log()
+}
+
 // Exec runs sql, which may hold several statements, on a connection of its own.
 func Exec(t testing.TB, databaseURL, sql string) {
 	t.Helper()

@@ -13,7 +13,7 @@ import (
 	"github.com/preheatd/preheatd/internal/throwaway"
 )
 
-// RedisServer is one test's Redis. It is empty after a restart.
+// RedisServer is one test's Redis. It is empty after a restart, unless it was told to SAVE.
 type RedisServer struct {
 	*Server
 	client *redis.Client
@@ -71,6 +71,15 @@ func (r *RedisServer) awaitMasterLink() {
 	Eventually(r.t, patience, r.Addr()+" is linked to its master", func() bool {
 		return r.Info("master_link_status") == "up"
 	})
+}
+
+// FallBehind cuts this replica off from its master for good, though both stay
+// up. A failover then loses whatever the master acknowledges from now on.
+func (r *RedisServer) FallBehind() {
+	r.t.Helper()
+	ctx := context.Background()
+	require.NoError(r.t, r.client.ConfigSet(ctx, "masterauth", "not the master's").Err())
+	require.NoError(r.t, r.client.ClientKillByFilter(ctx, "type", "master").Err())
 }
 
 // CatchUp returns once this replica has all that master has written so far.

@@ -62,25 +62,15 @@ func (l Lease) Acquire(ctx context.Context, keys []string, life time.Duration) [
 //go:embed lease.lua
 var leaseSource string
 
-var (
-	leasedSwapSource = "local function swap(KEYS, ARGV)\n" + swapSource + "end\n" + leaseSource
-	leasedSwapScript = redis.NewScript(leasedSwapSource)
-)
+var leasedSwapScript = newScript("local function swap(KEYS, ARGV)\n" + swapSource + "end\n" + leaseSource)
 
 // Swap is [Store.Swap] for keys that the lease still holds, and releases them.
 func (l Lease) Swap(ctx context.Context, changes []Change) []Result {
-	// Each lease travels as a second change, which names its key and puts the token last.
-	token := []byte(l.token)
-	paired := append(make([]Change, 0, 2*len(changes)), changes...)
 	calls := make([]call, len(changes))
-	for i, change := range changes {
-		calls[i] = call{i, len(paired)}
-		paired = append(paired, Change{Key: LeaseKey(change.Key), Action: Fill, Value: token, Time: change.Time})
+	for i := range changes {
+		calls[i] = call{steps: []step{newStep(changes, i)}, leaseKey: LeaseKey(changes[i].Key), leaseToken: l.token}
 	}
-	results := make([]Result, len(paired))
-	uncached := l.store.send(ctx, calls, "evalsha", leasedSwapScript.Hash(), paired, results)
-	l.store.send(ctx, uncached, "eval", leasedSwapSource, paired, results)
-	return results[:len(changes)]
+	return l.store.run(ctx, leasedSwapScript, calls, len(changes))
 }
 
 // Release gives up those of the keys that the lease still holds. If Redis does

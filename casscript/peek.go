@@ -47,6 +47,21 @@ func (s *Store) Windows(ctx context.Context, keys []string, start, end int64) []
 	return windows
 }
 
+// Sizes returns the length of each key's value: 0 if it is absent, of another type, or cannot be read.
+func (s *Store) Sizes(ctx context.Context, keys []string) []int {
+	pipe := s.rdb.Pipeline()
+	lengths := make([]*redis.IntCmd, len(keys))
+	for i, key := range keys {
+		lengths[i] = pipe.StrLen(ctx, key)
+	}
+	_, _ = pipe.Exec(ctx) // the capture that follows reports any error
+	sizes := make([]int, len(keys))
+	for i, length := range lengths {
+		sizes[i] = int(length.Val())
+	}
+	return sizes
+}
+
 //go:embed expiries.lua
 var expiriesSource string
 
@@ -78,6 +93,9 @@ func (s *Store) queueExpiries(ctx context.Context, pipe redis.Pipeliner, keys []
 func (q queuedExpiries) at(i int) (int64, error) {
 	if q.each != nil {
 		return q.each[i].Result()
+	}
+	if q.together == nil {
+		return Unread, nil
 	}
 	times, err := q.together[i/q.perCall].Result()
 	if err != nil {

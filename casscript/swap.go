@@ -5,7 +5,6 @@ import (
 	_ "embed"
 	"errors"
 	"fmt"
-	"unsafe"
 
 	"github.com/redis/go-redis/v9"
 )
@@ -26,8 +25,6 @@ const (
 	Shorten
 )
 
-var actionNames = [...]string{Set: "set", Fill: "fill", Delete: "delete", Expire: "expire", Shorten: "shorten"}
-
 // Change is one guarded action.
 type Change struct {
 	Key    string
@@ -35,8 +32,10 @@ type Change struct {
 	Before Snapshot
 	// CompareExpiry makes the expiry part of the version, for bytes that can repeat.
 	CompareExpiry bool
-	Value         []byte
-	Time          int64 // milliseconds; see the actions
+	// KeepNoTTL makes Set leave a key that has no TTL without one, whatever Time is.
+	KeepNoTTL bool
+	Value     []byte
+	Time      int64 // milliseconds; see the actions
 }
 
 // Outcome says what became of a [Change].
@@ -61,57 +60,29 @@ type Result struct {
 	Err      error // for Rejected and Unknown
 }
 
-// bytesPerCall keeps one script call to about a millisecond of Redis's time.
-const bytesPerCall = 384 << 10
-
 //go:embed swap.lua
 var swapSource string
 
-var swapScript = redis.NewScript(swapSource)
+var swapScript = newScript(swapSource)
 
 // Swap applies each change whose key is still as captured. Keys must be distinct.
 func (s *Store) Swap(ctx context.Context, changes []Change) []Result {
-	results := make([]Result, len(changes))
-	calls := s.splitIntoCalls(changes)
-	uncached := s.send(ctx, calls, "evalsha", swapScript.Hash(), changes, results)
-	// A pipeline does not recover from NOSCRIPT. Those calls did not run, so they can go again.
-	s.send(ctx, uncached, "eval", swapSource, changes, results)
-	return results
+	return s.run(ctx, swapScript, s.splitIntoCalls(changes), len(changes))
 }
 
-// call is the positions of the changes that go into one run of the script.
-type call []int
+// script is Lua source with its hash.
+type script struct{ source, hash string }
 
-func (s *Store) splitIntoCalls(changes []Change) []call {
-	type kind struct {
-		action        Action
-		compareExpiry bool
-		fillLife      int64
-	}
-	kindOf := func(c *Change) kind {
-		if c.Action == Fill {
-			return kind{action: Fill, fillLife: c.Time}
-		}
-		return kind{action: c.Action, compareExpiry: c.CompareExpiry}
-	}
+func newScript(source string) script {
+	return script{source: source, hash: redis.NewScript(source).Hash()}
+}
 
-	var calls []call
-	order := make([]int, 0, len(changes))
-	placed := make([]bool, len(changes))
-	for first := range changes {
-		if placed[first] {
-			continue
-		}
-		from, size, want := len(order), 0, kindOf(&changes[first])
-		for i := first; i < len(changes) && len(order)-from < s.keysPerCommand() && size < bytesPerCall; i++ {
-			if c := &changes[i]; !placed[i] && kindOf(c) == want {
-				placed[i], order = true, append(order, i)
-				size += len(c.Before.Value) + len(c.Value)
-			}
-		}
-		calls = append(calls, order[from:])
-	}
-	return calls
+func (s *Store) run(ctx context.Context, lua script, calls []call, changes int) []Result {
+	results := make([]Result, changes)
+	uncached := s.send(ctx, calls, "evalsha", &lua.hash, results)
+	// A pipeline does not recover from NOSCRIPT. Those calls did not run, so they can go again.
+	s.send(ctx, uncached, "eval", &lua.source, results)
+	return results
 }
 
 // sentOnce stops go-redis from resending a command whose reply was lost,
@@ -120,14 +91,14 @@ type sentOnce struct{ *redis.IntSliceCmd }
 
 func (sentOnce) NoRetry() bool { return true }
 
-func (s *Store) send(ctx context.Context, calls []call, verb, script string, changes []Change, results []Result) (uncached []call) {
+func (s *Store) send(ctx context.Context, calls []call, verb string, lua *string, results []Result) (uncached []call) {
 	if len(calls) == 0 {
 		return nil
 	}
 	pipe := s.rdb.Pipeline()
 	cmds := make([]sentOnce, len(calls))
 	for i, c := range calls {
-		cmds[i] = sentOnce{redis.NewIntSliceCmd(ctx, c.arguments(verb, script, changes)...)}
+		cmds[i] = sentOnce{redis.NewIntSliceCmd(ctx, c.arguments(verb, lua)...)}
 		_ = pipe.Process(ctx, cmds[i])
 	}
 	_, _ = pipe.Exec(ctx) // each command has its own error
@@ -142,43 +113,6 @@ func (s *Store) send(ctx context.Context, calls []call, verb, script string, cha
 	return uncached
 }
 
-func (c call) arguments(verb, script string, changes []Change) arguments {
-	first := &changes[c[0]]
-	args := append(command(5+5*len(c), verb), script, len(c))
-	sharedTime := true
-	for _, i := range c {
-		args = append(args, changes[i].Key)
-		sharedTime = sharedTime && changes[i].Time == first.Time
-	}
-	args = append(args, &actionNames[first.Action], first.CompareExpiry, "")
-	if sharedTime {
-		args[len(args)-1] = &first.Time
-	}
-
-	// Pointers into one slice spare an allocation for each value.
-	values := make([]string, 0, 2*len(c))
-	view := func(value []byte) *string {
-		values = append(values, unsafe.String(unsafe.SliceData(value), len(value)))
-		return &values[len(values)-1]
-	}
-	for _, i := range c {
-		change := &changes[i]
-		if change.Action != Fill {
-			args = append(args, view(change.Before.Value))
-			if change.CompareExpiry {
-				args = append(args, &change.Before.ExpireAt)
-			}
-		}
-		if change.Action == Set || change.Action == Fill {
-			args = append(args, view(change.Value))
-		}
-		if !sharedTime {
-			args = append(args, &change.Time)
-		}
-	}
-	return args
-}
-
 var errNoReply = errors.New("no reply")
 
 func (c call) record(reply []int64, err error, results []Result) {
@@ -190,15 +124,15 @@ func (c call) record(reply []int64, err error, results []Result) {
 		if answered := redis.Error(nil); errors.As(err, &answered) {
 			failure.Outcome = Rejected
 		}
-		for _, i := range c {
-			results[i] = failure
+		for _, step := range c.steps {
+			results[step.position] = failure
 		}
 		return
 	}
-	for _, i := range c {
-		results[i] = Result{Outcome: Applied, ExpireAt: reply[0]}
+	for _, step := range c.steps {
+		results[step.position] = Result{Outcome: Applied, ExpireAt: reply[0]}
 	}
-	for _, position := range reply[1:] {
-		results[c[position-1]] = Result{Outcome: Refused}
+	for _, refused := range reply[1:] {
+		results[c.steps[refused-1].position] = Result{Outcome: Refused}
 	}
 }

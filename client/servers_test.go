@@ -33,7 +33,7 @@ func TestDocumentedACLIsEnough(t *testing.T) {
 	t.Parallel()
 	server := testbed.Redis(t)
 	require.NoError(t, server.Client().ACLSetUser(t.Context(), "app", "on", ">secret", "~shop:*", "~preheatd:lease:*",
-		"+get", "+mget", "+set", "+del", "+pexpire", "+pexpiretime", "+time", "+eval", "+evalsha").Err())
+		"+get", "+mget", "+set", "+setrange", "+del", "+pexpire", "+pexpireat", "+persist", "+pexpiretime", "+time", "+eval", "+evalsha").Err())
 	rdb := redis.NewClient(&redis.Options{Addr: server.Addr(), Username: "app", Password: "secret"})
 	t.Cleanup(func() { require.NoError(t, rdb.Close()) })
 	fixtureOn(t, server.Client()).useEveryCommand(rdb)

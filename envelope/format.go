@@ -16,7 +16,7 @@ const (
 	MaxTemplateBytes = 64 << 10
 	// SealSpan is the range, in milliseconds, of the checksum that a format with
 	// no version keeps in its expiry.
-	SealSpan = 128
+	SealSpan = 256
 )
 
 // Named is a built-in format.
@@ -88,6 +88,9 @@ func Parse(format, timeZone string) (*Format, error) {
 // HasExpiry reports whether values hold their expiry. If not, it is the Redis TTL.
 func (f *Format) HasExpiry() bool { return f.slots[slotExpiry] != nil || f.slots[slotTTL] != nil }
 
+// HasVersion reports whether every write has a new token.
+func (f *Format) HasVersion() bool { return f.slots[slotVersion] != nil }
+
 // Persistent reports whether keys get no Redis TTL by default.
 func (f *Format) Persistent() bool { return f.persistent }
 
@@ -95,6 +98,9 @@ func (f *Format) Persistent() bool { return f.persistent }
 func (f *Format) Slack() int64 {
 	if f.HasExpiry() && f.step() > 1 {
 		return f.step()
+	}
+	if f.HasVersion() || !f.HasExpiry() {
+		return 0
 	}
 	return SealSpan
 }

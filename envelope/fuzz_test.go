@@ -58,7 +58,7 @@ func FuzzParse(f *testing.F) {
 			stored, written := format.Append(nil, data, testNow, testExpiry)
 			value, err := format.Read(stored)
 			require.NoError(t, err, "%s", stored)
-			require.Equal(t, Value{data, written, value.Created, format.HasExpiry()}, value, "%s", stored)
+			require.Equal(t, Value{Data: data, Expiry: written, Created: value.Created, Own: format.HasExpiry()}, value, "%s", stored)
 			if expiry, ok := format.Glance(getRange(format, stored)); ok {
 				require.True(t, data != nil && expiry == written, "%s", stored)
 			}

@@ -18,6 +18,8 @@ type Value struct {
 	Created int64
 	// Own tells that Append wrote exactly this value, as far as the format's seal shows.
 	Own bool
+	// Settled tells that AppendSettled did, which spares a look at the key's Redis expiry.
+	Settled bool
 }
 
 const javaStreamMagic = "\xac\xed\x00\x05"
@@ -105,7 +107,9 @@ func (f *Format) interpret(found *spans, laidOut bool) (v Value, err error) {
 	if isNoRow(v.Data) {
 		v.Data = nil
 	}
-	v.Own = laidOut && v.Expiry != 0 && f.sealed(found[slotVersion], v.Data, v.Expiry)
+	if laidOut && v.Expiry != 0 {
+		v.Own, v.Settled = f.sealed(found[slotVersion], v.Data, v.Expiry)
+	}
 	return v, nil
 }
 

@@ -82,11 +82,11 @@ func TestWhatIsWrittenIsReadBack(t *testing.T) {
 				out, written := f.Append([]byte("kept"), data, now, expiry)
 				stored, kept := bytes.CutPrefix(out, []byte("kept"))
 				require.True(t, kept && json.Valid(stored), "%s", out)
-				require.True(t, written <= expiry && written > expiry-f.Slack(), "asked for %d, got %d", expiry, written)
+				require.True(t, written <= expiry && written >= expiry-f.Slack(), "asked for %d, got %d", expiry, written)
 
 				value, err := f.Read(stored)
 				require.NoError(t, err, "%s", stored)
-				require.Equal(t, Value{data, written, value.Created, true}, value, "%s", stored)
+				require.Equal(t, Value{Data: data, Expiry: written, Created: value.Created, Own: true}, value, "%s", stored)
 				require.LessOrEqual(t, value.Created, now)
 				checkGlance(t, f, stored, value)
 
@@ -97,7 +97,7 @@ func TestWhatIsWrittenIsReadBack(t *testing.T) {
 					other := scrambled(r, f.root, stored)
 					again, err := f.Read([]byte(other))
 					require.NoError(t, err, other)
-					require.Equal(t, Value{data, written, value.Created, false}, again, other)
+					require.Equal(t, Value{Data: data, Expiry: written, Created: value.Created, Own: false}, again, other)
 				}
 			}
 		})
@@ -134,7 +134,7 @@ func TestAnEditIsNotOwn(t *testing.T) {
 		if f.slots[slotVersion] != nil {
 			assert.LessOrEqual(t, owned, 1, template) // a number has 24 bits of checksum
 		} else {
-			assert.Less(t, owned, 3*edits/SealSpan, template)
+			assert.Less(t, owned, 3*edits/(SealSpan/2), template)
 		}
 	}
 
@@ -190,7 +190,7 @@ func checkAroundChange(t *testing.T, f *Format, change int64) {
 			stored, written := f.Append(nil, []byte("1"), now, now+ttl)
 			value, err := f.Read(stored)
 			require.NoError(t, err)
-			require.Equal(t, Value{[]byte("1"), written, 0, true}, value)
+			require.Equal(t, Value{Data: []byte("1"), Expiry: written, Created: 0, Own: true}, value)
 			require.True(t, written > now+ttl-f.Slack() && written < now+ttl+7000, "%s at %d", stored, now)
 
 			// A reader compares the wall time with its own clock.

@@ -11,7 +11,7 @@ import (
 )
 
 // The seal tells a value that Append wrote from one that an application wrote or
-// edited. It guards against accidents, not against someone who can write to Redis.
+// edited, and its lowest bit tells AppendSettled's from Append's. It guards against accidents, not against someone who can write to Redis.
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
@@ -57,11 +57,12 @@ func (t tokenStyle) width() int {
 	return 2 + 16
 }
 
-func (t tokenStyle) append(dst, data []byte, expiry int64) []byte {
+func (t tokenStyle) append(dst, data []byte, expiry int64, settled uint32) []byte {
 	nonce := rand.Uint32()
 	if t == tokenNumber {
 		nonce = nonce>>(32-numberNonceBits) | 1<<(numberNonceBits-1)
 	}
+	nonce = nonce&^1 | settled
 	return t.appendWith(dst, nonce, checksum(data, expiry, nonce))
 }
 
@@ -77,7 +78,7 @@ func (t tokenStyle) appendWith(dst []byte, nonce, sum uint32) []byte {
 	return append(hex.AppendEncode(dst, binary.BigEndian.AppendUint32(word[:0], sum)), '"')
 }
 
-func (t tokenStyle) seals(version, data []byte, expiry int64) bool {
+func (t tokenStyle) seals(version, data []byte, expiry int64) (own, settled bool) {
 	var nonce uint32
 	if t == tokenNumber {
 		number, _ := parseDigits(version)
@@ -85,35 +86,36 @@ func (t tokenStyle) seals(version, data []byte, expiry int64) bool {
 	} else {
 		var word [4]byte
 		if len(version) != t.width() {
-			return false
+			return false, false
 		}
 		if _, err := hex.Decode(word[:], version[1:9]); err != nil {
-			return false
+			return false, false
 		}
 		nonce = binary.BigEndian.Uint32(word[:])
 	}
 	var buffer [40]byte
-	return bytes.Equal(version, t.appendWith(buffer[:0], nonce, checksum(data, expiry, nonce)))
+	own = bytes.Equal(version, t.appendWith(buffer[:0], nonce, checksum(data, expiry, nonce)))
+	return own, own && nonce&1 == 1
 }
 
 // sealExpiry moves the expiry back until it ends in a checksum of the data, where
 // that is the only room for a seal.
-func (f *Format) sealExpiry(data []byte, expiry int64) int64 {
+func (f *Format) sealExpiry(data []byte, expiry int64, settled uint32) int64 {
 	if f.slots[slotVersion] != nil || f.step() > 1 {
 		return expiry
 	}
-	return expiry - (expiry-int64(checksum(data, 0, 0)))&(SealSpan-1)
+	return expiry - (expiry-int64(checksum(data, 0, 0)<<1|settled))&(SealSpan-1)
 }
 
 // sealed checks the seal of a value that has an expiry and the template's own layout.
-func (f *Format) sealed(version, data []byte, expiry int64) bool {
+func (f *Format) sealed(version, data []byte, expiry int64) (own, settled bool) {
 	if slot := f.slots[slotVersion]; slot != nil {
 		return slot.token.seals(version, data, expiry)
 	}
-	if f.sealExpiry(data, expiry) == expiry {
-		return true
-	}
 	// The squeeze around a repeated hour leaves no room for a checksum.
-	s := f.expirySpelling()
-	return s.isLocal() && f.zone.shiftNear(expiry).fold(s.step).holds(expiry)
+	if s := f.expirySpelling(); s.isLocal() && f.zone.shiftNear(expiry).fold(s.step).holds(expiry) {
+		return true, false
+	}
+	own = f.sealExpiry(data, expiry, uint32(expiry&1)) == expiry
+	return own, own && f.step() == 1 && expiry&1 == 1
 }

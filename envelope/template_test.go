@@ -12,10 +12,10 @@ func TestNamesAndTheirProperties(t *testing.T) {
 		expiry, persistent bool
 		slack              int64
 	}{
-		"Envelope":                       {true, false, SealSpan},
+		"Envelope":                       {true, false, 0},
 		" HUTOOL\r\n":                    {true, true, SealSpan},
-		"RAW":                            {false, false, SealSpan},
-		`"$data camel"`:                  {false, false, SealSpan},
+		"RAW":                            {false, false, 0},
+		`"$data camel"`:                  {false, false, 0},
 		"\uFEFF" + withExpiry("seconds"): {true, false, 1000},
 	} {
 		f := mustParse(t, format, "")

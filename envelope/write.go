@@ -12,6 +12,16 @@ type stamps struct{ expiry, created, ttl, read int64 }
 // for, or 0 if the format holds none. Only a local spelling, around a repeated
 // hour, can put it later, by less than seven seconds.
 func (f *Format) Append(dst, data []byte, now, expiry int64) (out []byte, written int64) {
+	return f.append(dst, data, now, expiry, 0)
+}
+
+// AppendSettled is Append for a value that is not a provisional fill. Read then
+// sets Value.Settled, if the format has room to say so.
+func (f *Format) AppendSettled(dst, data []byte, now, expiry int64) (out []byte, written int64) {
+	return f.append(dst, data, now, expiry, 1)
+}
+
+func (f *Format) append(dst, data []byte, now, expiry int64, settled uint32) (out []byte, written int64) {
 	if f.raw {
 		return append(dst, data...), 0
 	}
@@ -21,7 +31,7 @@ func (f *Format) Append(dst, data []byte, now, expiry int64) (out []byte, writte
 	}
 	var times stamps
 	if f.HasExpiry() {
-		times = f.stamp(now, f.sealExpiry(data, expiry))
+		times = f.stamp(now, f.sealExpiry(data, expiry, settled))
 	}
 	start := len(dst)
 	for _, part := range l.parts {
@@ -34,7 +44,7 @@ func (f *Format) Append(dst, data []byte, now, expiry int64) (out []byte, writte
 				dst = append(dst, data...)
 			}
 		case slotVersion:
-			dst = slot.token.append(dst, data, times.read)
+			dst = slot.token.append(dst, data, times.read, settled)
 		case slotExpiry:
 			dst = slot.spelling.append(dst, times.expiry, f.zone)
 		case slotCreated:

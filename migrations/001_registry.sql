@@ -45,6 +45,8 @@ CREATE TABLE preheat.hot_keys (
     CONSTRAINT id_has_1_to_512_bytes CHECK (octet_length(id) BETWEEN 1 AND 512)
 );
 
+CREATE INDEX hot_keys_in_order ON preheat.hot_keys (list, position) INCLUDE (id);
+
 -- One row for each list that has had ids. Daemons poll it, so that ids are read
 -- only when they have changed. It also carries the foreign key of hot_keys,
 -- checked once a statement: a check for each row would triple a bulk insert.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -21,6 +22,8 @@ type Engine struct {
 	Source   *source.Source
 	Store    *casscript.Store
 	Board    *board.Board
+
+	largeRead sync.Mutex
 }
 
 // Job is the work on one list, as that list is now defined. It is safe for concurrent use.

@@ -82,6 +82,7 @@ func (j *Job) lookAtValues(ctx context.Context, ids []string, positions []int, s
 		for n := range part {
 			part[n] = ids[positions[n]]
 		}
+		part = part[:j.affordable(ctx, part)]
 		keys, _ = j.capture(ctx, part, keys[:0])
 		for n := range keys {
 			sightings = append(sightings, Sighting{Position: positions[n], State: keys[n].state, Err: keys[n].err})

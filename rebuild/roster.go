@@ -68,7 +68,7 @@ func (r *Roster) Update(ctx context.Context, list hotkeys.List) (*hotkeys.IDSet,
 	}
 	if r.registered == nil || r.revision != list.IDsRevision {
 		ids := hotkeys.NewIDSet(list.IDCount / max(1, r.shards))
-		if err := r.engine.Registry.EachID(ctx, list.Name, r.addTo(ids)); err != nil {
+		if err := r.engine.readRegistered(ctx, list, r.addTo(ids)); err != nil {
 			return nil, err
 		}
 		r.registered, r.revision, r.all = ids, list.IDsRevision, nil
@@ -84,6 +84,21 @@ func (r *Roster) Update(ctx context.Context, list hotkeys.List) (*hotkeys.IDSet,
 		r.all = all
 	}
 	return r.all, r.queryErr
+}
+
+// manyIDs is a list that takes long enough to read for it to matter.
+const manyIDs = 50_000
+
+// readRegistered lets one large read run at a time, so that the shards of a
+// list do not take every connection, and gives up on a connection that has died.
+func (e *Engine) readRegistered(ctx context.Context, list hotkeys.List, visit func([]byte) error) error {
+	if list.IDCount >= manyIDs {
+		e.largeRead.Lock()
+		defer e.largeRead.Unlock()
+	}
+	ctx, cancel := context.WithTimeout(ctx, 30*time.Second+time.Duration(list.IDCount)*10*time.Microsecond)
+	defer cancel()
+	return e.Registry.EachID(ctx, list.Name, visit)
 }
 
 func (r *Roster) runQuery(ctx context.Context, list hotkeys.List) {

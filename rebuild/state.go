@@ -68,9 +68,14 @@ func (j *Job) classify(c *captured, now int64) {
 			c.state = foreignState(j.fingerprint(c.snap), now)
 			return
 		}
-		c.state, c.young = j.stateOf(c.key, c.snap, c.value.Expiry, c.value.Data != nil, now)
-		c.state.Fingerprint = j.fingerprint(c.snap)
+		j.place(c, now)
 	}
+}
+
+// place works out the state of a key whose value has been read.
+func (j *Job) place(c *captured, now int64) {
+	c.state, c.young = j.stateOf(c.key, c.snap, c.value.Expiry, c.value.Data != nil, now)
+	c.state.Fingerprint = j.fingerprint(c.snap)
 }
 
 func foreignState(fingerprint uint32, now int64) State {
@@ -88,7 +93,7 @@ func (j *Job) stateOf(key string, snap casscript.Snapshot, expiry int64, hasRow 
 		return state, now < settleAt
 	}
 
-	hasTTL := !snap.Persistent()
+	hasTTL := snap.ExpireAt > 0 && !snap.Stamped()
 	if expiry == 0 && hasTTL && (!j.Format.HasExpiry() || snap.Sealed()) {
 		expiry = snap.ExpireAt
 	}
@@ -138,5 +143,5 @@ func (j *Job) writtenByUs(c *captured, now int64) bool {
 		return c.value.Own
 	}
 	return c.snap.Stamped() || c.state.Kind == KindProvisional ||
-		c.snap.Sealed() && c.snap.ExpireAt <= now+j.timing.row.life+casscript.MarkSpan
+		c.snap.Sealed() && c.snap.ExpireAt <= now+j.timing.row.life+j.timing.row.drift()
 }

@@ -26,7 +26,10 @@ type timing struct {
 }
 
 func newTiming(list hotkeys.List, format *envelope.Format) timing {
-	slack := max(format.Slack(), casscript.MarkSpan)
+	slack := format.Slack()
+	if !format.HasExpiry() {
+		slack = casscript.MarkSpan
+	}
 	noRowLife := min(list.TTL, lookAgainWithin)
 	t := timing{
 		row:     newCycle(list.TTL, list.Ahead(), slack),

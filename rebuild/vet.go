@@ -34,12 +34,17 @@ func (j *Job) Vet(ctx context.Context, sample []string) error {
 		return nil
 	}
 
-	var live, foreign int
-	var example error
-	for part := range slices.Chunk(sample, j.readSize()) {
-		keys, _ := j.capture(ctx, part, nil)
+	var live, foreign, unread int
+	var example, unreadable error
+	for rest := sample; len(rest) > 0; {
+		part := rest[:min(len(rest), j.readSize())]
+		keys, _ := j.capture(ctx, part[:j.affordable(ctx, part)], nil)
+		rest = rest[len(keys):]
 		for i := range keys {
 			c := &keys[i]
+			if c.state.Kind == KindUnknown {
+				unread, unreadable = unread+1, c.err
+			}
 			if c.state.Kind == KindUnknown || c.state.Kind == KindAbsent {
 				continue
 			}
@@ -50,9 +55,9 @@ func (j *Job) Vet(ctx context.Context, sample []string) error {
 				foreign, example = foreign+1, fmt.Errorf("key %q: %w", c.key, c.err)
 			}
 		}
-		if first := &keys[0]; first.state.Kind == KindUnknown && first.snap.Err != nil && live == 0 {
-			return first.err
-		}
+	}
+	if unread == len(sample) { // with fewer, one cluster node is down, and the others can still tell
+		return unreadable
 	}
 	if foreign >= leastForeign && 2*foreign > live {
 		return &BrokenError{Cause: fmt.Errorf("%d of %d sampled live keys are foreign, so the format is probably wrong (%w)", foreign, live, example)}

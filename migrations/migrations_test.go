@@ -1,0 +1,125 @@
+package migrations_test
+
+import (
+	"context"
+	"testing"
+
+	"github.com/jackc/pgx/v5/pgxpool"
+	"github.com/stretchr/testify/require"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/preheatd/preheatd/envelope"
+	"github.com/preheatd/preheatd/internal/testbed"
+	"github.com/preheatd/preheatd/migrations"
+)
+
+func TestMain(m *testing.M) { testbed.Main(m) }
+
+const addShops = `INSERT INTO preheat.lists (name, key_pattern, query, ttl)
+	VALUES ('shops', 'shop:*', 'SELECT 1 WHERE 1 = ANY($1)', '10 minutes')`
+
+func emptyDatabase(t *testing.T) *pgxpool.Pool {
+	t.Parallel()
+	pool, err := pgxpool.New(context.Background(), testbed.Database(t))
+	require.NoError(t, err)
+	t.Cleanup(pool.Close)
+	return pool
+}
+
+func registry(t *testing.T) *pgxpool.Pool {
+	pool := emptyDatabase(t)
+	_, _, err := migrations.Apply(t.Context(), pool)
+	require.NoError(t, err)
+	_, err = pool.Exec(t.Context(), addShops)
+	require.NoError(t, err)
+	return pool
+}
+
+func TestApplyIsSafeAtOnceAndAgain(t *testing.T) {
+	pool := emptyDatabase(t)
+	require.ErrorIs(t, migrations.Check(t.Context(), pool), migrations.ErrNotMigrated)
+	var pods errgroup.Group
+	froms := make([]int, 4)
+	for i := range froms {
+		pods.Go(func() (err error) { froms[i], _, err = migrations.Apply(t.Context(), pool); return err })
+	}
+	require.NoError(t, pods.Wait())
+	latest := migrations.Latest()
+	require.ElementsMatch(t, []int{0, latest, latest, latest}, froms)
+	require.NoError(t, migrations.Check(t.Context(), pool))
+}
+
+func TestNewerSchemaIsLeftAlone(t *testing.T) {
+	pool := registry(t)
+	_, err := pool.Exec(t.Context(), "UPDATE preheat.schema_version SET version = 99")
+	require.NoError(t, err)
+	_, to, err := migrations.Apply(t.Context(), pool)
+	require.NoError(t, err)
+	require.Equal(t, 99, to)
+	require.NoError(t, migrations.Check(t.Context(), pool))
+}
+
+func TestConstraintsNameTheMistake(t *testing.T) {
+	pool := registry(t)
+	const edit, addID = "UPDATE preheat.lists SET ", "INSERT INTO preheat.hot_keys (list, id) VALUES "
+	for sql, constraint := range map[string]string{
+		edit + "name = E'a\\nb'":                      "name_has_1_to_200",
+		edit + "key_pattern = '*:*'":                  "at_most_one_star",
+		edit + "query = 'SELECT 1'":                   "takes_the_ids",
+		edit + "key_pattern = 'one', shards = 2":      "single_key",
+		edit + "ttl = '0'":                            "ttl_is_1_second",
+		edit + "refresh_ahead = '10 minutes'":         "below_ttl",
+		edit + "hard_ttl = '14 minutes'":              "one_and_a_half",
+		edit + "format = 'RAW', hard_ttl = '1 hour'":  "raw_format_has_no_hard_ttl",
+		edit + "format = 'json'":                      "known_name_or_a_template",
+		edit + "max_keys_per_second = 0":              "is_positive",
+		edit + "follow = '{public.shop.id, shop.id}'": "schema_dot_table_dot_column",
+		edit + "follow = '{public.shop.id, NULL}'":    "schema_dot_table_dot_column",
+		addID + "('shop', '1')":                       "ids_belong_to_a_list",
+		addID + "('shops', '')":                       "id_has_1_to_512_bytes",
+		addID + "('shops', repeat('x', 513))":         "id_has_1_to_512_bytes",
+		`INSERT INTO preheat.lists (name, key_pattern, query, ttl)
+		 SELECT n, n, 'SELECT 1', '1 min' FROM generate_series(1, 10000) n`: "10,000 lists",
+	} {
+		_, err := pool.Exec(t.Context(), sql)
+		require.ErrorContains(t, err, constraint, sql)
+	}
+	for _, named := range envelope.Names() {
+		_, err := pool.Exec(t.Context(), edit+"format = $1", named.Name)
+		require.NoError(t, err)
+	}
+}
+
+func TestIDCountsAndRevisionsFollowEveryStatement(t *testing.T) {
+	pool := registry(t)
+	seen := map[string]bool{}
+	const add = "INSERT INTO preheat.hot_keys (list, id) SELECT name, generate_series(1, 5) FROM preheat.lists ON CONFLICT DO NOTHING"
+	for _, step := range []struct {
+		sql     string
+		ids     int
+		changes bool
+	}{
+		{add, 5, true},
+		{add, 5, false},
+		{"DELETE FROM preheat.hot_keys WHERE id < '3'", 3, true},
+		{"UPDATE preheat.hot_keys SET id = '9' WHERE id = '3'", 3, true},
+		{"UPDATE preheat.lists SET name = 'stores'", 3, true},
+		{"TRUNCATE preheat.hot_keys", 0, true},
+		{add, 5, true},
+		{"DELETE FROM preheat.lists", 0, true},
+		{addShops + ";" + add, 5, true},
+		{"TRUNCATE preheat.lists CASCADE", 0, false},
+	} {
+		_, err := pool.Exec(t.Context(), step.sql)
+		require.NoError(t, err, step.sql)
+		var counted, listed, stored int
+		var revision string
+		require.NoError(t, pool.QueryRow(t.Context(), `
+			SELECT coalesce(sum(ids), 0), coalesce(max(revision::text), ''), (SELECT count(*) FROM preheat.hot_keys),
+			       (SELECT count(*) FROM preheat.hot_keys JOIN preheat.lists ON name = list)
+			FROM preheat.id_sets`).Scan(&counted, &revision, &stored, &listed))
+		require.Equal(t, []int{step.ids, step.ids, step.ids}, []int{counted, stored, listed}, step.sql)
+		require.Equal(t, step.changes, !seen[revision], step.sql)
+		seen[revision] = true
+	}
+}

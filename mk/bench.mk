@@ -3,4 +3,4 @@ BENCH ?= .
 
 .PHONY: bench
 bench: ## Run the benchmarks; BENCH=regexp chooses some
-	cd itest/bench && go test -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 30m
+	cd itest/bench && go test -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 2h

@@ -22,7 +22,7 @@ type Report struct {
 type Scene struct {
 	Name string `json:"name"`
 	Figures
-	// WaitSeconds is how long the awaited event took: a fill, a takeover, a commit's arrival.
+	// WaitSeconds is how long the awaited event took: a takeover, a refill, or the median commit's arrival.
 	WaitSeconds float64 `json:"wait_seconds,omitempty"`
 	Outcome     string  `json:"outcome"`
 	OK          bool    `json:"ok"`

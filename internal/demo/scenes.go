@@ -20,6 +20,7 @@ var scripts = []script{
 	{"stale_job", "A slow refresh races the application", (*take).staleJob},
 	{"failover", "The replica that does the work is killed", (*take).failover},
 	{"flush", "Redis loses everything", (*take).flush},
+	{"follow", "A commit reaches Redis at once", (*take).follow},
 }
 
 // breath is time to read a line before the next.

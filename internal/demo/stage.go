@@ -155,9 +155,11 @@ func (s *stage) statusPage() string {
 	return ""
 }
 
+func (s *stage) board() *board.Board { return board.New(s.rdb, board.DefaultPrefix) }
+
 // report is how the list of shops is doing, by its runner's account.
 func (s *stage) report(ctx context.Context) (board.Report, error) {
-	reports, err := board.New(s.rdb, board.DefaultPrefix).Reports(ctx, board.ShardsOf("shops", 1))
+	reports, err := s.board().Reports(ctx, board.ShardsOf("shops", 1))
 	if err != nil {
 		return board.Report{}, err
 	}

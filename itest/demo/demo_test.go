@@ -111,11 +111,12 @@ func TestDemoKeepsItsPromises(t *testing.T) {
 		require.Positive(t, scene.Queries, scene.Name)
 		scenes[scene.Name] = scene
 	}
-	require.Len(t, scenes, 5)
+	require.Len(t, scenes, 6)
 	require.InEpsilon(t, scenes["cache_aside"].Misses, scenes["cache_aside"].Queries, 0.2, "two counts of one thing")
 	require.Zero(t, scenes["warm"].Misses)
 	require.Greater(t, scenes["warm"].Rows, 10*scenes["warm"].Queries)
 	require.Positive(t, scenes["failover"].WaitSeconds)
+	require.Positive(t, scenes["follow"].WaitSeconds)
 	require.NotContains(t, r.Stderr(), "\x1b", "this is no terminal")
 	require.Empty(t, r.leftovers())
 	r.requireUserServerUntouched()

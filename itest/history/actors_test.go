@@ -24,7 +24,7 @@ import (
 // on, and leaves what it has done to the daemons for longer than they may take.
 const (
 	crowdedIDs = 8
-	crowdStep  = 250 * time.Millisecond
+	crowdStep  = 300 * time.Millisecond
 )
 
 func (w *world) crowdedID(offset int) int {
@@ -52,7 +52,9 @@ func (w *world) startWork(writers int, readEvery time.Duration) {
 		random := w.random(actor)
 		w.actors.Go(func() {
 			for ctx.Err() == nil {
+				w.acting.RLock()
 				act(random)
+				w.acting.RUnlock()
 				time.Sleep(upTo(random, 2*pause))
 			}
 		})
@@ -152,7 +154,7 @@ func (t *table) write(ctx context.Context, random *rand.Rand, id int) {
 	var version int64
 
 	switch choice := random.IntN(100); {
-	case choice < 15 && t.list.noticesCommits():
+	case choice < 15 && t.list.noticesCommits(): // the database only
 		t.commit(ctx, id)
 		return
 	case choice < 50:

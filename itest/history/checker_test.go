@@ -65,7 +65,8 @@ type evidence struct {
 	changes, refreshes int
 	outdatedFills      int // older rows that landed after a delete
 	rolledBack         int // keys that a failover left outdated
-	// settled is how long each outdated fill lasted that a refresh replaced, with no fault meanwhile.
+	// settled is how long each outdated fill lasted that was left to settle, with no fault
+	// meanwhile. Those that warm or a followed commit replaced within a second do not count.
 	settled []time.Duration
 }
 
@@ -120,8 +121,9 @@ func (c *checker) set(at time.Time, key string, value row, expiry time.Time) {
 			if value.Version < k.Version {
 				c.blame(replacedNewer, key)
 			}
-			if !k.outdatedAt.IsZero() && value.Version >= k.announced && c.faults == 0 && k.outdatedAt.After(c.healthyAt) {
-				c.evidence.settled = append(c.evidence.settled, at.Sub(k.outdatedAt))
+			healthy := c.faults == 0 && k.outdatedAt.After(c.healthyAt)
+			if lasted := at.Sub(k.outdatedAt); healthy && value.Version >= k.announced && lasted > settleAfter/2 {
+				c.evidence.settled = append(c.evidence.settled, lasted)
 			}
 		}
 		k.row, k.expiry = value, expiry

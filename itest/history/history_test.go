@@ -73,6 +73,7 @@ func (w *world) faults() (count int) {
 
 // finish checks the end of a history, and reports what it held.
 func (w *world) finish() {
+	w.stopWork()
 	w.quieten()
 	seen, _ := w.checker.verdict()
 	w.t.Logf("%v: %d commits, %d client reads, %d runs of warm and %d faults of %d kinds",
@@ -83,7 +84,7 @@ func (w *world) finish() {
 
 	require.NotEmpty(w.t, seen.settled)
 	lasted := slices.Sorted(slices.Values(seen.settled))
-	w.t.Logf("%d older rows landed after a delete; the %d that a refresh replaced with healthy servers lasted %v (median), %v at most",
+	w.t.Logf("%d older rows landed after a delete; the %d left to settle on healthy servers lasted %v (median), %v at most",
 		seen.outdatedFills, len(lasted), lasted[len(lasted)/2].Round(time.Millisecond), lasted[len(lasted)-1].Round(time.Millisecond))
 	require.Less(w.t, lasted[len(lasted)/2], settleAfter+time.Second)
 }

@@ -36,7 +36,7 @@ var gauges = []gauge{
 
 func TestSoak(t *testing.T) {
 	w := newWorld(t, testbed.Binary(t), seedOr(t, rand.Uint64()))
-	w.startWork(2*fewWriters, 20*time.Millisecond)
+	w.startWork(2*fewWriters, 10*time.Millisecond)
 	w.awaitRaces()
 	random := w.random(0)
 
@@ -47,6 +47,7 @@ func TestSoak(t *testing.T) {
 	samples := map[series][]float64{}
 	for w.commits.Load()+w.reads.Load() < soakOperations || w.faults() < soakFaults {
 		w.injectEach(random)
+		w.quieten()
 		for range calm / time.Second {
 			w.pass(time.Second)
 			for _, d := range w.daemons[:len(w.daemons)-1] { // the last is killed now and then

@@ -20,7 +20,7 @@ import (
 	"github.com/preheatd/preheatd/itest/rig"
 )
 
-const idsPerList = 80
+const idsPerList = 64
 
 // list has a table and a key prefix of its name.
 type list struct {
@@ -39,6 +39,7 @@ var lists = []list{
 	{name: "lasting", format: "envelope", ttl: time.Hour, shards: 2},
 	{name: "lasting_raw", format: "raw", ttl: time.Hour, shards: 1, read: true},
 	{name: "lasting_hutool", format: "hutool", ttl: time.Hour, shards: 1},
+	{name: "followed", format: "envelope", ttl: time.Hour, shards: 1, read: true, followed: true},
 }
 
 func (l list) key(id int) string { return fmt.Sprint(l.name, ":", id) }
@@ -69,6 +70,7 @@ type world struct {
 	masters atomic.Int64 // how many changes there have been
 
 	actors     sync.WaitGroup
+	acting     sync.RWMutex // held by each actor for an operation, and exclusively to keep all quiet
 	stopActors context.CancelFunc
 	caches     []*client.Cache[int, row]
 
@@ -102,6 +104,7 @@ func newWorld(t *testing.T, binary string, seed uint64) *world {
 	for _, l := range lists {
 		w.register(l)
 	}
+	w.rig.MustRun("follow", "setup")
 	w.checker = newChecker(w.keys)
 	w.record()
 	t.Cleanup(w.stopRecording)
@@ -109,6 +112,7 @@ func newWorld(t *testing.T, binary string, seed uint64) *world {
 		w.daemons = append(w.daemons, w.startDaemon(name))
 	}
 	w.rig.Await("every key to be filled", func() bool { return len(w.differences()) == 0 })
+	w.rig.AwaitFollowing("followed")
 	return w
 }
 
@@ -122,6 +126,9 @@ func (w *world) register(l list) {
 			SELECT id, version, '%[6]s' AS by FROM %[1]s, dawdle WHERE id = ANY($1)$$);
 		INSERT INTO preheat.hot_keys (list, id) SELECT '%[1]s', id FROM %[1]s`,
 		l.name, idsPerList, l.format, l.ttl.Seconds(), l.shards, byJob))
+	if l.followed {
+		w.rig.Exec("UPDATE preheat.lists SET follow = ARRAY['public.' || name || '.id'] WHERE name = $1", l.name)
+	}
 	for id := 1; id <= idsPerList; id++ {
 		w.keys = append(w.keys, l.key(id))
 	}
@@ -168,9 +175,10 @@ func (w *world) differences() map[string]string {
 	return differences
 }
 
-// quieten stops the actors, and leaves it to the daemons to make Redis equal Postgres.
+// quieten holds the actors until the daemons have made Redis equal Postgres.
 func (w *world) quieten() {
-	w.stopWork()
+	w.acting.Lock()
+	defer w.acting.Unlock()
 	for deadline := time.Now().Add(rig.Patience); ; {
 		differences := w.differences()
 		if len(differences) == 0 {

@@ -27,7 +27,7 @@ func (f Figures) perSecond(count int64) float64 { return float64(count) / f.Seco
 // hitPercent rounds down, so that 100.0 means no miss at all.
 func (f Figures) hitPercent() float64 { return math.Floor(1000*f.HitRate) / 10 }
 
-func (f Figures) String() string {
+func (f Figures) summary() string {
 	return fmt.Sprintf("%.1f%% hits, data up to %.1f s old, %.0f queries/s for %.0f rows/s",
 		f.hitPercent(), f.OldestSeconds, f.perSecond(f.Queries), f.perSecond(f.Rows))
 }

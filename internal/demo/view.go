@@ -52,7 +52,7 @@ func (v *view) outcome(scene Scene) {
 		return
 	}
 	v.print(green, v.wrap("  ✓  ", scene.Outcome)...)
-	v.print(dim, v.wrap("     ", scene.Figures.String())...)
+	v.print(dim, v.wrap("     ", scene.summary())...)
 }
 
 func (v *view) width() int {

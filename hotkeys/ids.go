@@ -2,10 +2,12 @@ package hotkeys
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 )
 
 const (
@@ -16,22 +18,43 @@ const (
 
 // AddIDs registers ids after the list's others, in their order: all of them, or
 // none. It returns how many were new.
-func (r *Registry) AddIDs(ctx context.Context, list string, ids *IDSet) (added int, err error) {
-	return r.editIDs(ctx, list, ids, `
-		INSERT INTO preheat.hot_keys (list, id) SELECT $1, unnest($2::text[]) ON CONFLICT DO NOTHING`)
+func (r *Registry) AddIDs(ctx context.Context, list List, ids *IDSet) (added int, err error) {
+	// COPY is the quickest way in, but cannot pass over an id that someone has just added.
+	added, err = r.copyNewIDs(ctx, list, ids)
+	if violation, ok := errors.AsType[*pgconn.PgError](err); ok && violation.ConstraintName == "hot_keys_pkey" {
+		added, err = r.execOnIDs(ctx, list.Name, ids, "INSERT INTO preheat.hot_keys (list, id) SELECT $1, unnest($2::text[]) ON CONFLICT DO NOTHING")
+	}
+	return added, editError(list.Name, err)
 }
 
 // RemoveIDs removes all of the ids, or none. It returns how many had been registered.
 func (r *Registry) RemoveIDs(ctx context.Context, list string, ids *IDSet) (removed int, err error) {
-	return r.editIDs(ctx, list, ids, "DELETE FROM preheat.hot_keys WHERE list = $1 AND id = ANY($2::text[])")
+	removed, err = r.execOnIDs(ctx, list, ids, "DELETE FROM preheat.hot_keys WHERE list = $1 AND id = ANY($2::text[])")
+	return removed, editError(list, err)
 }
 
-func (r *Registry) editIDs(ctx context.Context, list string, ids *IDSet, sql string) (affected int, err error) {
-	err = pgx.BeginFunc(ctx, r.pool, func(tx pgx.Tx) error {
-		// Two edits that took the same ids in different orders would deadlock.
-		if _, err := tx.Exec(ctx, "SELECT pg_advisory_xact_lock(hashtext('preheat.hot_keys'), hashtext($1))", list); err != nil {
-			return err
-		}
+func (r *Registry) copyNewIDs(ctx context.Context, list List, ids *IDSet) (int, error) {
+	known := NewMembership(ids)
+	if err := r.FindIDs(ctx, list, known); err != nil {
+		return 0, err
+	}
+	next, row := 0, []any{list.Name, nil}
+	return ids.Len() - known.Count, r.editIDs(ctx, list.Name, func(tx pgx.Tx) error {
+		_, err := tx.CopyFrom(ctx, pgx.Identifier{"preheat", "hot_keys"}, []string{"list", "id"}, pgx.CopyFromFunc(func() ([]any, error) {
+			for ; next < ids.Len(); next++ {
+				if !known.Has[next] {
+					row[1], next = ids.At(next), next+1
+					return row, nil
+				}
+			}
+			return nil, nil
+		}))
+		return err
+	})
+}
+
+func (r *Registry) execOnIDs(ctx context.Context, list string, ids *IDSet, sql string) (affected int, err error) {
+	err = r.editIDs(ctx, list, func(tx pgx.Tx) error {
 		for from := 0; from < ids.Len(); from += idsPerStatement {
 			tag, err := tx.Exec(ctx, sql, list, ids.Range(from, min(from+idsPerStatement, ids.Len())))
 			if err != nil {
@@ -41,21 +64,52 @@ func (r *Registry) editIDs(ctx context.Context, list string, ids *IDSet, sql str
 		}
 		return nil
 	})
-	return affected, editError(list, err)
+	return affected, err
 }
 
-// EachOf passes visit those of ids that the list has in hot_keys, and perhaps
-// others. A few ids cost little, however many the list has.
-func (r *Registry) EachOf(ctx context.Context, list List, ids *IDSet, visit func(id []byte) error) error {
+func (r *Registry) editIDs(ctx context.Context, list string, edit func(pgx.Tx) error) error {
+	return pgx.BeginFunc(ctx, r.pool, func(tx pgx.Tx) error {
+		// Two edits that took the same ids in different orders would deadlock.
+		if _, err := tx.Exec(ctx, "SELECT pg_advisory_xact_lock(hashtext('preheat.hot_keys'), hashtext($1))", list); err != nil {
+			return err
+		}
+		return edit(tx)
+	})
+}
+
+// Membership says which ids of a set a list has.
+type Membership struct {
+	Has   []bool // by position
+	Count int
+	ids   *IDSet
+}
+
+// NewMembership begins with none of the ids.
+func NewMembership(ids *IDSet) *Membership {
+	return &Membership{Has: make([]bool, ids.Len()), ids: ids}
+}
+
+// Mark notes an id of the list, if it is in the set. It never fails.
+func (m *Membership) Mark(id []byte) error {
+	if i, asked := m.ids.Index(string(id)); asked && !m.Has[i] {
+		m.Has[i] = true
+		m.Count++
+	}
+	return nil
+}
+
+// FindIDs marks the ids that the list has in hot_keys. A few cost little, however many it has.
+func (r *Registry) FindIDs(ctx context.Context, list List, m *Membership) error {
+	ids := m.ids
 	if ids.Len() > min(idsPerStatement, list.IDCount/lookupCost) {
-		return r.EachID(ctx, list.Name, visit)
+		return r.EachID(ctx, list.Name, m.Mark)
 	}
 	// The lateral join uses the index even before a bulk insert has been analyzed.
 	rows, _ := r.pool.Query(ctx, `
 		SELECT asked FROM unnest($2::text[]) asked,
 		LATERAL (SELECT FROM preheat.hot_keys WHERE list = $1 AND id = asked LIMIT 1) found`, list.Name, ids.Range(0, ids.Len()))
 	var id []byte
-	if _, err := pgx.ForEachRow(rows, []any{&id}, func() error { return visit(id) }); err != nil {
+	if _, err := pgx.ForEachRow(rows, []any{&id}, func() error { return m.Mark(id) }); err != nil {
 		return fmt.Errorf("read preheat.hot_keys: %w", err)
 	}
 	return nil

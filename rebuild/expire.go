@@ -71,16 +71,25 @@ func (e *Engine) Expire(ctx context.Context, list hotkeys.List, ids *hotkeys.IDS
 	return x.result, err
 }
 
-func (x *expirer) batch(ctx context.Context, targets []target) error {
+func (x *expirer) batch(ctx context.Context, targets []target) (err error) {
+	ids := make([]string, len(targets))
+	for n, t := range targets {
+		ids[n] = x.ids.At(t.position)
+	}
+	for len(ids) > 0 && err == nil {
+		n := x.job.affordable(ctx, ids)
+		err = x.shorten(ctx, targets[:n], ids[:n])
+		targets, ids = targets[n:], ids[n:]
+	}
+	return err
+}
+
+func (x *expirer) shorten(ctx context.Context, targets []target, ids []string) error {
 	engine, list := x.job.engine, x.job.List
 	if list.MaxKeysPerSecond > 0 {
 		if _, err := engine.Board.AwaitCap(ctx, list.Name, len(targets), list.MaxKeysPerSecond); err != nil {
 			return err
 		}
-	}
-	ids := make([]string, len(targets))
-	for n, t := range targets {
-		ids[n] = x.ids.At(t.position)
 	}
 	keys, now := x.job.capture(ctx, ids, nil)
 	if err := outage(len(keys), func(n int) (Kind, error) { return keys[n].state.Kind, keys[n].err }); err != nil {

@@ -7,27 +7,16 @@ import (
 	"github.com/preheatd/preheatd/hotkeys"
 )
 
-// Membership says which of some ids a list has.
-type Membership struct {
-	Has   []bool // by position
-	Count int
-}
-
 // Members looks ids up in hot_keys, and runs ids_query only if some are not there.
-func (e *Engine) Members(ctx context.Context, list hotkeys.List, ids *hotkeys.IDSet) (Membership, error) {
-	m := Membership{Has: make([]bool, ids.Len())}
-	mark := func(id []byte) error {
-		if i, asked := ids.Index(string(id)); asked && !m.Has[i] {
-			m.Has[i] = true
-			m.Count++
-		}
-		return nil
-	}
-	var err error
+// With an error, it returns those found so far.
+func (e *Engine) Members(ctx context.Context, list hotkeys.List, ids *hotkeys.IDSet) (*hotkeys.Membership, error) {
+	m := hotkeys.NewMembership(ids)
 	if list.KeyPattern.Single() {
-		err = mark(nil)
-	} else if err = e.Registry.EachOf(ctx, list, ids, mark); err == nil && m.Count < ids.Len() && list.IDsQuery != "" {
-		err = e.Source.EachID(ctx, list.IDsQuery, mark)
+		return m, m.Mark(nil)
+	}
+	err := e.Registry.FindIDs(ctx, list, m)
+	if err == nil && m.Count < ids.Len() && list.IDsQuery != "" {
+		err = e.Source.EachID(ctx, list.IDsQuery, m.Mark)
 	}
 	return m, err
 }

@@ -7,7 +7,7 @@ import (
 )
 
 // Preview is [Job.Warm] without the writes. With the counts it returns up to
-// examples keys, those that would not stay as they are first. It calls progress
+// examples keys, unchanged ones last and fills before them. It calls progress
 // with the number of ids done.
 func (j *Job) Preview(ctx context.Context, ids *hotkeys.IDSet, workers, examples int, progress func(done int)) (Summary, []Finding, error) {
 	summary, shown, done := Summary{Total: ids.Len()}, []Finding{}, 0
@@ -16,8 +16,11 @@ func (j *Job) Preview(ctx context.Context, ids *hotkeys.IDSet, workers, examples
 		if c.Err != nil && len(summary.Problems) < problemsKept {
 			summary.Problems = append(summary.Problems, Ending{ID: c.ID, Outcome: c.Outcome, Err: c.Err})
 		}
-		if c.Outcome == Unchanged {
+		switch c.Outcome {
+		case Filled:
 			rank += ids.Len()
+		case Unchanged:
+			rank += 2 * ids.Len()
 		}
 		shown = keepFirst(shown, examples, rank, func() Finding { return j.Describe(c) })
 		done++

@@ -57,8 +57,8 @@ type VerifyOptions struct {
 	AllowAbsent bool
 	// Named is how many ids the result names at most.
 	Named int
-	// Progress is called with the ids done and the ids in all. A new read adds to both.
-	Progress func(done, total int)
+	// Progress is called with the ids that have been read, and those that wait to be read again.
+	Progress func(done, suspects int)
 }
 
 // Verification is the end of a [Job.Verify].
@@ -81,7 +81,7 @@ type suspect struct{ position, held uint32 }
 func (j *Job) Verify(ctx context.Context, ids *hotkeys.IDSet, o VerifyOptions) (Verification, error) {
 	v := Verification{Counts: map[Verdict]int{}, Findings: []Finding{}}
 	var suspects []suspect
-	done, total := 0, ids.Len()
+	done, judged := 0, 0
 	for read, count := 1, ids.Len(); ; read, count = read+1, len(suspects) {
 		earlier := suspects
 		suspectAt := func(n int) suspect {
@@ -93,8 +93,8 @@ func (j *Job) Verify(ctx context.Context, ids *hotkeys.IDSet, o VerifyOptions) (
 		suspects = nil
 		idAt := func(n int) string { return ids.At(int(suspectAt(n).position)) }
 		err := j.compareEach(ctx, count, o.Workers, idAt, func(n int, c *Comparison) {
-			done++
-			o.Progress(done, total)
+			done = min(done+1, ids.Len())
+			o.Progress(done, done-judged)
 			was, verdict := suspectAt(n), j.Judge(c)
 			if verdict != Matches && (verdict != KeyAbsent || !o.AllowAbsent) {
 				now := suspect{was.position, uint32(xxhash.Sum64(c.Value.Data))}
@@ -105,13 +105,13 @@ func (j *Job) Verify(ctx context.Context, ids *hotkeys.IDSet, o VerifyOptions) (
 					verdict = Changing
 				}
 			}
+			judged++
 			j.record(&v, int(was.position), verdict, c, &o)
 		})
 		if err != nil || len(suspects) == 0 {
 			return v, err
 		}
-		total += len(suspects)
-		o.Progress(done, total)
+		o.Progress(done, len(suspects))
 		if err := pause(ctx, o.Wait); err != nil {
 			return v, err
 		}

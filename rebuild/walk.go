@@ -58,6 +58,7 @@ func (j *Job) compareEach(ctx context.Context, total, workers int, idAt func(int
 			for n, position := range positions {
 				ids[n] = idAt(position)
 			}
+			ids = ids[:j.affordable(ctx, ids)]
 			comparisons, err := j.Compare(ctx, ids)
 			if err == nil {
 				err = outage(len(ids), func(n int) (Kind, error) { return comparisons[n].State.Kind, comparisons[n].Err })
@@ -68,7 +69,7 @@ func (j *Job) compareEach(ctx context.Context, total, workers int, idAt func(int
 			var postponed []int
 			mu.Lock()
 			for n, position := range positions {
-				if comparisons[n].Outcome == Retry {
+				if n >= len(ids) || comparisons[n].Outcome == Retry {
 					postponed = append(postponed, position)
 				} else {
 					visit(position, &comparisons[n])

@@ -62,7 +62,7 @@ func (a *app) expire(ctx context.Context, o expireOptions, chosen *hotkeys.IDSet
 
 	finish := a.beginRun(ctx, s.Registry, o.list)
 	result := expireResult{List: o.list, Total: ids.Len(), GraceSeconds: grace.Seconds()}
-	meter := startProgress(o.list, "expiring", ids.Len())
+	meter := startProgress(o.list, "expiring", "", ids.Len())
 	result.Expiration, err = s.Expire(ctx, list, ids, grace, s.workers(), meter.set)
 	result.Seconds, result.NotReached = meter.stop().Seconds(), ids.Len()-result.Ended()
 	if err != nil {

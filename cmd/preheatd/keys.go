@@ -74,7 +74,7 @@ func addKeys(ctx context.Context, s *servers, list hotkeys.List, ids *hotkeys.ID
 	if err != nil {
 		return keysResult{}, err
 	}
-	added, err := s.Registry.AddIDs(ctx, list.Name, ids)
+	added, err := s.Registry.AddIDs(ctx, list, ids)
 	r := keysResult{List: list.Name, Given: ids.Len(), Added: added, IDs: list.IDCount + added, Warnings: []string{}}
 	r.summary = fmt.Sprintf("%s added, %d registered already", counted(added, "id"), r.Given-added)
 	if warning := trial.CapWarning(list, r.IDs); warning != "" {

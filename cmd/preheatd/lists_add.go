@@ -60,7 +60,7 @@ that belong to another list or to preheatd. Durations are spelled 10m, "10 minut
 				return usageError(err.Error())
 			}
 			if errors.Is(err, envelope.ErrNeedsZone) {
-				return fmt.Errorf("%w; give the application's with --time-zone", err)
+				return fmt.Errorf("%w; give it with --time-zone", err)
 			}
 			return err
 		}),

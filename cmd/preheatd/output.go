@@ -98,6 +98,9 @@ func writeFinding(w io.Writer, f rebuild.Finding) {
 
 // writeBytes is writeFinding with the key's current and proposed bytes.
 func writeBytes(w io.Writer, f rebuild.Finding) {
+	if f.Outcome == rebuild.Changed.String() || f.Outcome == rebuild.Filled.String() {
+		f.Outcome = "would be " + f.Outcome
+	}
 	writeFinding(w, f)
 	fmt.Fprintf(w, "    current:  %s\n    proposed: %s\n", excerptText(f.Current), excerptText(f.Proposed))
 }

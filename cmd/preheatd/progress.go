@@ -20,16 +20,20 @@ const (
 // progress shows on standard error how far a command has got: as a bar on a
 // terminal, and otherwise as lines. The work only stores numbers.
 type progress struct {
-	done, total, settling atomic.Int64
+	done, pending atomic.Int64
 
+	total       int64
 	label       string
+	awaited     string // what the pending keys wait for
 	began       time.Time
 	quit, ended chan struct{}
 }
 
-func startProgress(list, doing string, total int) *progress {
-	p := &progress{label: plain.Line(list) + ": " + doing, began: time.Now(), quit: make(chan struct{}), ended: make(chan struct{})}
-	p.total.Store(int64(total))
+func startProgress(list, doing, awaited string, total int) *progress {
+	p := &progress{
+		total: int64(total), label: plain.Line(list) + ": " + doing, awaited: awaited,
+		began: time.Now(), quit: make(chan struct{}), ended: make(chan struct{}),
+	}
 	go func() {
 		defer close(p.ended)
 		if term.IsTerminal(int(os.Stderr.Fd())) && os.Getenv("TERM") != "dumb" {
@@ -43,6 +47,16 @@ func startProgress(list, doing string, total int) *progress {
 }
 
 func (p *progress) set(done int) { p.done.Store(int64(done)) }
+
+func (p *progress) setWithPending(done, pending int) {
+	p.set(done)
+	p.pending.Store(int64(pending))
+}
+
+// lastStage describes the time after every key has had its first turn.
+func (p *progress) lastStage() string {
+	return fmt.Sprintf("%s: %s %s", p.label, counted(int(p.pending.Load()), "key"), p.awaited)
+}
 
 // stop returns the time taken.
 func (p *progress) stop() time.Duration {
@@ -65,14 +79,15 @@ func (p *progress) every(interval time.Duration, show func()) {
 }
 
 func (p *progress) writeLine() {
-	done, total := p.done.Load(), p.total.Load()
-	rate := float64(done) / time.Since(p.began).Seconds()
-	line := fmt.Sprintf("%s %d of %d keys, %.0f keys/s", p.label, done, total, rate)
-	if done > 0 && done < total {
-		line += ", ETA " + roughly(max(time.Second, time.Duration(float64(total-done)/rate*float64(time.Second))))
+	done := p.done.Load()
+	if done == p.total && p.pending.Load() > 0 {
+		fmt.Fprintln(os.Stderr, p.lastStage())
+		return
 	}
-	if settling := p.settling.Load(); settling > 0 {
-		line += fmt.Sprintf(", %d fills to settle", settling)
+	rate := float64(done) / time.Since(p.began).Seconds()
+	line := fmt.Sprintf("%s %d of %d keys, %.0f keys/s", p.label, done, p.total, rate)
+	if done > 0 && done < p.total {
+		line += ", ETA " + roughly(max(time.Second, time.Duration(float64(p.total-done)/rate*float64(time.Second))))
 	}
 	fmt.Fprintln(os.Stderr, line)
 }
@@ -81,18 +96,14 @@ func (p *progress) writeLine() {
 func (p *progress) drawBar() {
 	const clearLine = "\r\x1b[2K"
 	defer fmt.Fprint(os.Stderr, clearLine)
-	bar := progressbar.NewOptions64(max(1, p.total.Load()),
+	bar := progressbar.NewOptions64(max(1, p.total),
 		progressbar.OptionSetWriter(os.Stderr), progressbar.OptionSetDescription(plain.Brief(p.label, 24)),
 		progressbar.OptionSetWidth(12), progressbar.OptionShowCount(), progressbar.OptionShowIts(), progressbar.OptionSetItsString("keys"))
 	p.every(barEvery, func() {
-		switch done, total, settling := p.done.Load(), p.total.Load(), p.settling.Load(); {
-		case done < total: // a full bar would draw no more, and the total may yet grow
-			if total != bar.GetMax64() {
-				bar.ChangeMax64(total)
-			}
+		if done := p.done.Load(); done < p.total {
 			_ = bar.Set64(done)
-		case settling > 0:
-			fmt.Fprintf(os.Stderr, "%s%s done; %d fills to settle", clearLine, p.label, settling)
+		} else if p.pending.Load() > 0 {
+			fmt.Fprint(os.Stderr, clearLine, p.lastStage())
 		}
 	})
 }

@@ -68,14 +68,11 @@ func (a *app) verify(ctx context.Context, o verifyOptions, chosen *hotkeys.IDSet
 	}
 
 	var found rebuild.Verification
-	meter := startProgress(o.list, "verifying", ids.Len())
+	meter := startProgress(o.list, "verifying", "to read again", ids.Len())
 	err = job.WhileUnedited(ctx, func(ctx context.Context) (err error) {
 		found, err = job.Verify(ctx, ids, rebuild.VerifyOptions{
 			Workers: s.workers(), Wait: wait, AllowAbsent: o.allowAbsent, Named: max(1, int(o.show)),
-			Progress: func(done, total int) {
-				meter.total.Store(int64(total))
-				meter.set(done)
-			},
+			Progress: meter.setWithPending,
 		})
 		return err
 	})

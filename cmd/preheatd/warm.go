@@ -77,7 +77,7 @@ func (a *app) warm(ctx context.Context, o warmOptions, chosen *hotkeys.IDSet) er
 }
 
 func (s *servers) preview(ctx context.Context, job *rebuild.Job, ids *hotkeys.IDSet, show int) (warmResult, error) {
-	meter := startProgress(job.List.Name, "comparing", ids.Len())
+	meter := startProgress(job.List.Name, "comparing", "", ids.Len())
 	summary, examples, err := job.Preview(ctx, ids, s.workers(), show, meter.set)
 	result := newWarmResult(job.List, summary, meter.stop())
 	result.DryRun, result.Examples = true, examples
@@ -85,10 +85,9 @@ func (s *servers) preview(ctx context.Context, job *rebuild.Job, ids *hotkeys.ID
 }
 
 func (s *servers) write(ctx context.Context, job *rebuild.Job, ids *hotkeys.IDSet) (warmResult, error) {
-	meter := startProgress(job.List.Name, "warming", ids.Len())
+	meter := startProgress(job.List.Name, "warming", "to settle", ids.Len())
 	summary, err := job.WarmWhileUnedited(ctx, ids, s.workers(), func(s *rebuild.Summary) {
-		meter.set(s.Ended())
-		meter.settling.Store(int64(s.Settling))
+		meter.setWithPending(s.Ended(), s.Settling)
 	})
 	result := newWarmResult(job.List, summary, meter.stop())
 	return result, result.stopped(err)
@@ -161,7 +160,7 @@ func (r warmResult) writeText(w io.Writer) {
 	fmt.Fprintf(w, "%s: %s\n", r.List, r.counts())
 	writeFindings(w, r.Problems, r.Foreign+r.Failed)
 	if r.Missing > 0 {
-		fmt.Fprintf(w, "The query has no row for %s.\n", counted(r.Missing, "missing id"))
+		fmt.Fprintf(w, "Missing: the query has no row for %s.\n", counted(r.Missing, "id"))
 	}
 	if r.Unsettled > 0 {
 		fmt.Fprintf(w, "Unsettled fills expire within %s, unless a daemon or another warm settles them.\n", casscript.ProvisionalLife)

@@ -172,9 +172,13 @@ func (d *Diagnosis) noteComparison(job *rebuild.Job, c *rebuild.Comparison, load
 	}
 	d.noteStored(c)
 	d.State, d.LogicalExpiry = c.State.Kind.String(), timeOf(c.State.Expiry)
-	if c.Value.Expiry != 0 && c.Value.Own {
+	switch {
+	case c.Value.Expiry == 0: // nothing to tell by
+	case !c.Value.Own:
+		d.Writer = "an application"
+	case job.Format.HasVersion():
 		d.Writer = "preheatd"
-	} else if c.Value.Expiry != 0 {
-		d.Writer = "application"
+	default:
+		d.Writer = "preheatd, probably"
 	}
 }

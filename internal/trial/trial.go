@@ -5,7 +5,6 @@ package trial
 import (
 	"context"
 	"fmt"
-	"slices"
 	"strconv"
 
 	"github.com/redis/go-redis/v9"
@@ -105,104 +104,11 @@ func (t Trial) gather(ctx context.Context, job *rebuild.Job, ids *hotkeys.IDSet,
 		}
 		err = found.compare(ctx, guesses, false)
 	}
+	if err == nil && found.sample == nil && found.otherFailure != nil {
+		// An id of another type is no fault of the list's. A row that cannot be used is.
+		if _, cells, _ := job.Query.Cells(ctx, found.otherFailedID); cells != nil {
+			found.failure = found.otherFailure
+		}
+	}
 	return found, err
-}
-
-// evidence is what the sampled keys and rows show.
-type evidence struct {
-	job       *rebuild.Job
-	seen      []string
-	sample    *rebuild.Finding
-	unscanned bool
-
-	// A key counts if its id is the list's, or has a row. Any other may belong
-	// to another family that the pattern happens to fit.
-	live, foreign, strays int
-	foreignKey, strayKey  error
-	rowless               int
-	failure               error // of one of the list's own ids
-	otherFailure          error
-}
-
-func (e *evidence) compare(ctx context.Context, ids []string, own bool) error {
-	const batch = 16 // nothing is known yet of the size of the values
-	ids = slices.DeleteFunc(ids, func(id string) bool { return slices.Contains(e.seen, id) })
-	e.seen = append(e.seen, ids...)
-	for part := range slices.Chunk(ids, batch) {
-		comparisons, err := e.job.Compare(ctx, part)
-		if err != nil {
-			return err
-		}
-		for i := range comparisons {
-			c := &comparisons[i]
-			if c.State.Kind == rebuild.KindUnknown {
-				return fmt.Errorf("key %q: %w", c.Key, c.Err)
-			}
-			e.add(c, own)
-		}
-	}
-	return nil
-}
-
-func (e *evidence) add(c *rebuild.Comparison, own bool) {
-	counts := own || c.Data != nil
-	switch {
-	case c.Outcome == rebuild.Foreign && counts:
-		if e.foreign++; e.foreignKey == nil {
-			e.foreignKey = fmt.Errorf("key %q: %w", c.Key, c.Err)
-		}
-	case c.Outcome == rebuild.Foreign:
-		e.strays, e.strayKey = e.strays+1, fmt.Errorf("key %q: %w", c.Key, c.Err)
-	case c.Outcome == rebuild.Failed && own:
-		e.failure = fmt.Errorf("id %q: %w", c.ID, c.Err)
-	case c.Outcome == rebuild.Failed:
-		e.otherFailure = fmt.Errorf("id %q: %w", c.ID, c.Err)
-	case c.Outcome == rebuild.Missing && own:
-		e.rowless++
-	}
-	if counts && c.Stored.Present() {
-		e.live++
-	}
-	if c.Data != nil && e.sample == nil {
-		sample := e.job.Describe(c)
-		e.sample = &sample
-	}
-}
-
-func (e *evidence) judge(report *Report) error {
-	const leastRowless = 100 // as for the daemon, which would skip the list
-	switch {
-	case 2*e.foreign > e.live:
-		return fmt.Errorf("%d of %d sampled live keys are foreign, so the application uses another format (%w); learn it with --like KEY",
-			e.foreign, e.live, e.foreignKey)
-	case e.sample == nil && e.failure != nil:
-		return e.failure
-	case e.sample == nil && e.rowless >= leastRowless:
-		return fmt.Errorf("the query finds no row for any of %d sampled ids, such as %q", e.rowless, e.seen[0])
-	case e.sample == nil && e.otherFailure != nil:
-		report.warn("no sample row was found (%v); name an id that has one with --sample-id", e.otherFailure)
-	case e.sample == nil:
-		report.warn("no sample row was found; name an id that has one with --sample-id")
-	}
-	if e.failure != nil {
-		report.warn("%v", e.failure)
-	}
-	if e.foreign > 0 {
-		report.warn("%d of %d sampled live keys are foreign, and will be left alone (%v)", e.foreign, e.live, e.foreignKey)
-	}
-	if e.strays > 0 && e.live == 0 {
-		report.warn("%d live keys fit the pattern, but have another format and no row (%v)", e.strays, e.strayKey)
-	}
-	if e.unscanned {
-		report.warn("the Redis user may not SCAN, so only the keys of known ids were compared with the format")
-	}
-	report.Sample = e.sample
-	return nil
-}
-
-func (e *evidence) planID() string {
-	if e.sample != nil {
-		return e.sample.ID
-	}
-	return e.seen[0]
 }

@@ -63,7 +63,7 @@ type demoResult demo.Report
 
 func (r demoResult) writeText(w io.Writer) {
 	if r.OK {
-		fmt.Fprint(w, `
+		_, _ = fmt.Fprint(w, `
 Every scene turned out as promised, and the demo's servers are gone.
 On your own servers, begin with "preheatd migrate" and "preheatd lists add".
 `)

@@ -56,6 +56,7 @@ func TestSoak(t *testing.T) {
 				}
 			}
 		}
+		t.Logf("so far: %d commits, %d client reads, %d faults", w.commits.Load(), w.reads.Load(), w.faults())
 	}
 	w.awaitRollback(random)
 	w.finish()

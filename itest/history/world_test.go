@@ -2,6 +2,7 @@ package history
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"os"
@@ -113,6 +114,11 @@ func newWorld(t *testing.T, binary string, seed uint64) *world {
 	}
 	w.rig.Await("every key to be filled", func() bool { return len(w.differences()) == 0 })
 	w.rig.AwaitFollowing("followed")
+
+	var watcher sync.WaitGroup
+	proxied := w.connect(w.redisProxy.Addr(), time.Second)
+	watcher.Go(func() { w.watchHealth(t.Context(), proxied) })
+	t.Cleanup(watcher.Wait)
 	return w
 }
 
@@ -151,7 +157,9 @@ func (w *world) random(actor int) *rand.Rand { return rand.New(rand.NewPCG(w.see
 
 // connect returns a Redis client that sends each command once.
 func (w *world) connect(addr string, timeout time.Duration) *redis.Client {
-	rdb := redis.NewClient(&redis.Options{Addr: addr, MaxRetries: -1, DialerRetries: 1, ReadTimeout: timeout, PoolSize: 64})
+	rdb := redis.NewClient(&redis.Options{
+		Addr: addr, MaxRetries: -1, DialerRetries: 1, ReadTimeout: timeout, PoolSize: 64, ContextTimeoutEnabled: true,
+	})
 	w.t.Cleanup(func() { _ = rdb.Close() })
 	return rdb
 }
@@ -201,16 +209,23 @@ func (w *world) quieten() {
 	}
 }
 
-// pass lets the actors work for a while. A machine that stalls is a fault like any other.
+// pass lets the actors work for a while.
 func (w *world) pass(length time.Duration) {
-	const step, stall = 100 * time.Millisecond, time.Second
-	for end := time.Now().Add(length); time.Now().Before(end); {
-		before := time.Now()
-		time.Sleep(min(step, time.Until(end)))
-		if time.Since(before) > stall {
+	time.Sleep(length)
+	w.checker.checkAges(time.Now())
+}
+
+// watchHealth counts a machine that is too busy to answer as a fault like any
+// other: replicas lose their locks on it, and that is not what rule 3 is about.
+func (w *world) watchHealth(ctx context.Context, proxied *redis.Client) {
+	const every, stall = 100 * time.Millisecond, 2 * rig.Tick
+	for ctx.Err() == nil {
+		probe, cancel := context.WithTimeout(context.Background(), every+stall)
+		time.Sleep(every)
+		if errors.Join(proxied.Ping(probe).Err(), w.rig.DB.Ping(probe)) != nil {
 			w.checker.excuse()()
 		}
-		w.checker.checkAges(time.Now())
+		cancel()
 	}
 }
 

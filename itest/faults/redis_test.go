@@ -108,14 +108,22 @@ func TestOwnKeysKeepVanishing(t *testing.T) {
 	r.Exec("UPDATE preheat.lists SET ttl = ttl * 2") // a runner with no record reloads an edited list
 	daemon := r.Daemon("a")
 	r.AwaitSettled(shops)
-	r.Daemon("b")
 
+	began := time.Now()
 	repeatedly(t, 20*time.Millisecond, func(ctx context.Context) {
 		if own := r.Redis.Keys(ctx, "preheatd:*").Val(); len(own) > 0 {
 			r.Redis.Del(ctx, own...)
 		}
 	})
-	require.LessOrEqual(t, rig.Loaded(loadsOver(r, 4*time.Second, daemon)), shops, "one reload, by the replica that never ran the list")
+	r.Exec("UPDATE preheat.lists SET paused = true")
+	daemon.AwaitLog("no longer running a list")
+	runners := strings.Count(daemon.Stderr(), "\trunning a list")
+	r.Exec("UPDATE preheat.lists SET paused = false")
+	r.Await("a new runner", func() bool { return strings.Count(daemon.Stderr(), "\trunning a list") > runners })
+	r.Throughout(2*time.Second, "it reloads nothing", func() bool { return len(r.Loads(began)) == 0 })
+
+	r.Daemon("b")
+	require.LessOrEqual(t, rig.Loaded(loadsOver(r, 3*time.Second, daemon)), shops, "one reload, by the replica that never ran the list")
 	r.Del(key)
 	r.AwaitShops(shops, "old")
 }

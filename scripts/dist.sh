@@ -15,6 +15,7 @@ for os in linux darwin; do
 		for document in README.md CHANGELOG.md LICENSE; do
 			[ ! -e "$document" ] || cp "$document" "dist/$name/"
 		done
+		cp -R docs deploy "dist/$name/" # what the README links to
 		tar -C dist -czf "dist/$name.tar.gz" "$name"
 		rm -r "dist/$name"
 		echo "dist/$name.tar.gz"

@@ -127,7 +127,7 @@ func (r statusResult) writeText(w io.Writer) {
 		for i := range cells {
 			cells[i] = plain.Line(cells[i])
 		}
-		fmt.Fprintln(table, strings.Join(cells, "\t"))
+		_, _ = fmt.Fprintln(table, strings.Join(cells, "\t"))
 	}
 	if len(r.Lists) == 0 {
 		row(`No lists are registered. Add one with "preheatd lists add".`)

@@ -34,10 +34,12 @@ func (f *following) tick(life context.Context) {
 	defer cancel()
 	// A replica that cannot read the registry would miss new ids.
 	wanted := f.recent(&f.registryAt) && f.lists.Load() != nil && slices.ContainsFunc(*f.lists.Load(), follow.Wants)
-	if f.lease != nil && wanted && f.lease.alive() {
+	// The lock's key moves while its cluster node is dead.
+	keep := wanted && f.lease != nil && f.lease.lock.Key() == f.Engine.Board.FollowLockKey()
+	if keep && f.lease.alive() {
 		f.renew(ctx, f.lease)
 	}
-	if f.lease != nil && (!wanted || !f.lease.alive()) {
+	if !keep || !f.lease.alive() {
 		f.stepDown(life)
 	}
 	if f.lease == nil && wanted {

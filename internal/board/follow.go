@@ -32,8 +32,8 @@ func (r FollowReport) Following(list string, now int64) (following bool, problem
 }
 
 // FollowLockKey is the key of the follower's lock.
-func (b *Board) FollowLockKey() string   { return b.prefix + "follow:lock" }
-func (b *Board) followReportKey() string { return b.prefix + "follow:report" }
+func (b *Board) FollowLockKey() string   { return b.key("follow:lock") }
+func (b *Board) followReportKey() string { return b.key("follow:report") }
 
 // PublishFollow stores the follower's report.
 func (b *Board) PublishFollow(ctx context.Context, report FollowReport) error {

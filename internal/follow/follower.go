@@ -66,21 +66,25 @@ func (f *Follower) Run(ctx context.Context) {
 	}()
 	for pause := firstReconnect; ; pause = min(2*pause, lastReconnect) {
 		began := time.Now()
-		pool, err := connect.Postgres(f.URL, plainConnections)
-		if err == nil {
-			err = f.runSession(ctx, pool)
-			pool.Close()
-		}
-		if ctx.Err() == nil && !errors.Is(err, errNothingToFollow) {
-			for _, list := range f.wanted() {
-				f.setProblem(list.Name, err)
-			}
-		}
+		f.attempt(ctx)
 		if time.Since(began) > lastReconnect {
 			pause = firstReconnect
 		}
 		if !sleep(ctx, pause) {
 			return
+		}
+	}
+}
+
+func (f *Follower) attempt(ctx context.Context) {
+	pool, err := connect.Postgres(f.URL, plainConnections)
+	if err == nil {
+		defer pool.Close() // after the problem is known, since it can take long in an outage
+		err = f.runSession(ctx, pool)
+	}
+	if ctx.Err() == nil && !errors.Is(err, errNothingToFollow) {
+		for _, list := range f.wanted() {
+			f.setProblem(list.Name, err)
 		}
 	}
 }

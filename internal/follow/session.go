@@ -73,7 +73,7 @@ func (f *Follower) runSession(ctx context.Context, pool *pgxpool.Pool) error {
 	parts.Go(func() error { return s.supervise(ctx) })
 	err := parts.Wait()
 	for _, t := range s.tails {
-		s.retire(t)
+		s.retire(t, false)
 	}
 	return err
 }
@@ -150,7 +150,7 @@ func (s *session) reconcile(ctx context.Context, ready map[string]followed) {
 			t.latest.Store(&now.list)
 			continue
 		}
-		s.retire(t)
+		s.retire(t, wanted)
 		delete(s.tails, name)
 		changed = true
 	}
@@ -170,13 +170,13 @@ func (s *session) reconcile(ctx context.Context, ready map[string]followed) {
 }
 
 // retire stops a tail. If its list was edited, it may have written a value of
-// the old definition after the runner had reloaded that key.
-func (s *session) retire(t *tail) {
+// the old definition after the runner had reloaded that key. So another reload
+// is due, which a successor would begin with.
+func (s *session) retire(t *tail, hasSuccessor bool) {
 	t.stop()
 	s.noLongerFollowing(t.list.Name)
-	if slices.ContainsFunc(s.Lists(), func(list hotkeys.List) bool {
-		// A list that is still to be followed gets its reload from its next tail.
-		return list.Name == t.list.Name && len(list.Follow) == 0 && list.Definition() != t.list.Definition()
+	if !hasSuccessor && slices.ContainsFunc(s.Lists(), func(list hotkeys.List) bool {
+		return list.Name == t.list.Name && list.Definition() != t.list.Definition()
 	}) {
 		ctx, cancel := context.WithTimeout(context.Background(), time.Second)
 		defer cancel()

@@ -23,6 +23,8 @@ const (
 	// busy with a large transaction answers only after half of senderTimeout.
 	silenceLimit = 2 * senderTimeout
 	statusEvery  = time.Second
+	// creationTimeout bounds how long a slot that waits for open transactions can outlast a frozen follower.
+	creationTimeout = 10 * time.Minute
 )
 
 // stream is the replication connection, and the temporary slot that ends with it.
@@ -49,17 +51,22 @@ func (s *stream) open(ctx context.Context, url string) error {
 	if s.conn, err = pgconn.ConnectConfig(ctx, config); err != nil {
 		return explain("open a replication connection", err)
 	}
+	// A pooler may hand out an ordinary session, which would keep the slot after the follower has gone.
+	if _, err := pglogrepl.IdentifySystem(ctx, s.conn); err != nil {
+		return explain("open a replication connection", err)
+	}
 	// wal_sender_timeout covers a follower that freezes while it streams, and
 	// idle_session_timeout one that freezes before.
 	if err := s.conn.Exec(ctx, fmt.Sprintf(`SET wal_sender_timeout = %d; SET idle_session_timeout = %[1]d;
-		SET statement_timeout = 0; SET lock_timeout = 0`, senderTimeout.Milliseconds())).Close(); err != nil {
+		SET statement_timeout = %d; SET lock_timeout = 0`, senderTimeout.Milliseconds(), creationTimeout.Milliseconds())).Close(); err != nil {
 		return explain("set the replication timeouts", err)
 	}
 	// This covers one that dies while the slot is being created. Not every system has it.
 	_ = s.conn.Exec(ctx, "SET client_connection_check_interval = 1000").Close()
 
-	if _, err := pglogrepl.CreateReplicationSlot(ctx, s.conn, s.slot, "pgoutput",
-		pglogrepl.CreateReplicationSlotOptions{Temporary: true, SnapshotAction: "NOEXPORT_SNAPSHOT"}); err != nil {
+	// CREATE_REPLICATION_SLOT would heed neither that check nor statement_timeout.
+	create := "SELECT pg_create_logical_replication_slot('" + s.slot + "', 'pgoutput', temporary => true)"
+	if err := s.conn.Exec(ctx, create).Close(); err != nil {
 		return explain("create a replication slot", err)
 	}
 	if err := pglogrepl.StartReplication(ctx, s.conn, s.slot, 0, pglogrepl.StartReplicationOptions{
@@ -159,6 +166,7 @@ var fixes = map[string]string{
 	insufficientPrivilege: "run ALTER ROLE … REPLICATION, or set --follow-url to a role that has it",
 	"08P01":               "if this is PgBouncer, set --follow-url to a direct connection",
 	"42601":               "if this is a pooler, set --follow-url to a direct connection",
+	"57014":               "look for a transaction that stays open",
 	"53300":               "raise max_wal_senders",
 	"53400":               "raise max_replication_slots",
 }

@@ -1,0 +1,95 @@
+package follow
+
+import (
+	"encoding/binary"
+	"fmt"
+	"runtime"
+	"strconv"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/jackc/pglogrepl"
+	"github.com/stretchr/testify/require"
+
+	"github.com/preheatd/preheatd/hotkeys"
+)
+
+// insertOf is pgoutput's message for a new row of table 1, whose only column is the id.
+func insertOf(id int) []byte {
+	text := strconv.Itoa(id)
+	return append(binary.BigEndian.AppendUint32([]byte("I\x00\x00\x00\x01N\x00\x01t"), uint32(len(text))), text...)
+}
+
+func liveBytes() int64 {
+	var stats runtime.MemStats
+	runtime.GC()
+	runtime.ReadMemStats(&stats)
+	return int64(stats.HeapAlloc)
+}
+
+func TestALargeTransactionTakesBoundedMemory(t *testing.T) {
+	const rows = 4 * maxQueued
+	for _, registered := range []int{100, rows} {
+		ids := hotkeys.NewIDSet(registered)
+		for id := range registered {
+			require.NoError(t, ids.Add([]byte(strconv.Itoa(id))))
+		}
+		list := &tail{list: hotkeys.List{KeyPattern: "shop:*"}, queue: newQueue(), owed: make(chan string, 1)}
+		list.matcher.adopt(&index{ids: ids})
+		d := decoder{
+			routes: new(atomic.Pointer[routes]), gate: &gate{inbox: make(chan waiter, 1)},
+			relations: map[uint32]*pglogrepl.RelationMessage{1: {Columns: []*pglogrepl.RelationMessageColumn{{Name: "id"}}}},
+		}
+		d.routes.Store(&routes{1: {{tail: list, column: "id", fold: foldInteger}}})
+
+		before := liveBytes()
+		for id := range rows {
+			if err := d.decode(t.Context(), insertOf(id)); err != nil {
+				t.Fatal(err)
+			}
+		}
+		require.Less(t, liveBytes()-before, int64(1<<20))
+		d.commit(t.Context())
+		require.Empty(t, list.owed, "a reload was asked for before the commit was visible")
+		(<-d.gate.inbox).release()
+		taken, _ := list.queue.Take(rows)
+		if registered > maxQueued {
+			require.Len(t, list.owed, 1)
+		} else {
+			require.Empty(t, list.owed)
+			require.Len(t, taken, registered)
+		}
+	}
+}
+
+func TestAFullQueueAsksForAReload(t *testing.T) {
+	list := &tail{queue: newQueue(), owed: make(chan string, 1)}
+	full := &hints{ids: map[string]struct{}{}}
+	for id := range maxQueued {
+		full.add(strconv.Itoa(id))
+	}
+	list.deliver(full)
+	list.deliver(&hints{ids: map[string]struct{}{"7": {}}})
+	require.Empty(t, list.owed)
+	list.deliver(&hints{ids: map[string]struct{}{"another": {}}})
+	require.Len(t, list.owed, 1)
+}
+
+func TestReloadsAreSpacedWhileTheyKeepComing(t *testing.T) {
+	for ids, most := range map[int]int{100: 66, 1_000_000: 18} {
+		p, began, reloads := pace{last: map[string]pacedReload{}}, time.Now(), 0
+		for now := began; now.Sub(began) < 10*time.Minute; now = now.Add(100 * time.Millisecond) {
+			if !now.Before(p.next("shops")) {
+				p.record("shops", ids, now)
+				reloads++
+			}
+		}
+		require.InDelta(t, most, reloads, 2, fmt.Sprint(ids, " ids"))
+		require.Zero(t, p.next("another"))
+
+		calm := began.Add(13 * time.Minute)
+		p.record("shops", ids, calm)
+		require.Equal(t, firstReloadGap, p.next("shops").Sub(calm))
+	}
+}

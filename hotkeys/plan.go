@@ -139,4 +139,7 @@ func (l *List) inherit(old List) {
 	keep(&l.Query, old.Query)
 	keep(&l.IDsQuery, old.IDsQuery)
 	keep(&l.Format, old.Format)
+	if isName := !strings.Contains(l.Format, "$"); isName && strings.EqualFold(l.Format, old.Format) {
+		l.Format = old.Format
+	}
 }

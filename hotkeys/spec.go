@@ -89,7 +89,7 @@ func (r *Registry) Resolve(ctx context.Context, s Spec) (List, error) {
 
 type field struct{ name, text string }
 
-// fields gives each column but the name as text, which is empty for a default.
+// fields gives each column but the name as text, which is empty for a default. The required ones come first.
 func (s Spec) fields() []field {
 	unlessZero := func(text, zero string) string {
 		if text == zero {

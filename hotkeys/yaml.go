@@ -41,6 +41,8 @@ func (f File) WriteYAML(w io.Writer) error {
 // A file that is blank by accident must not prune every list.
 var errNoLists = errors.New(`the file has no entries under "lists:"; for none at all, write "lists: []"`)
 
+const syntaxHint = "Look for a tab or no-break space in place of spaces, a ``` fence, or an unquoted value that starts with * or holds \": \"."
+
 // ReadFile reads the lists of every document in r.
 func ReadFile(r io.Reader) (File, error) {
 	content, err := io.ReadAll(io.LimitReader(r, MaxFileBytes+1))
@@ -64,7 +66,7 @@ func ReadFile(r io.Reader) (File, error) {
 		case errors.Is(err, io.EOF):
 			return File{}, errNoLists
 		case err != nil:
-			return File{}, err
+			return File{}, fmt.Errorf("%w\n%s", err, syntaxHint)
 		}
 		all.Lists, stated = append(all.Lists, document.Lists...), stated || document.Lists != nil
 	}
@@ -86,8 +88,12 @@ func (f File) check() error {
 			return fmt.Errorf("entry %d has no name", i+1)
 		case seen[s.Name]:
 			return fmt.Errorf("list %q occurs twice", s.Name)
-		case s.KeyPattern == "" || s.Query == "" || s.TTL == "":
-			return fmt.Errorf("list %q needs key_pattern, query and ttl", s.Name)
+		}
+		const required = 3
+		for _, f := range s.fields()[:required] {
+			if f.text == "" {
+				return fmt.Errorf("list %q needs %s", s.Name, f.name)
+			}
 		}
 		seen[s.Name] = true
 	}

@@ -43,6 +43,7 @@ func TestAnUnquotedTemplateIsReadAsJSON(t *testing.T) {
 func TestBadFilesAreRefused(t *testing.T) {
 	for content, cause := range map[string]string{
 		"":                                     "no entries",
+		"lists:\n\t- name: a":                  "Look for a tab",
 		"lists:\n":                             "no entries",
 		"- name: a":                            `holds "lists:"`,
 		oneList + "  tll: 1s":                  "line 6: field tll",

@@ -22,8 +22,23 @@ type evidence struct {
 	foreignKey, strayKey  error
 	rowless               int
 	failure               error // of one of the list's own ids
-	otherFailure          error
-	otherFailedID         string
+	otherFailures         []failedID
+}
+
+type failedID struct {
+	id    string
+	cause error
+}
+
+// blameQuery looks among the last ids that failed for one that has a row. An id
+// of another type is no fault of the list's, but a row that cannot be used is.
+func (e *evidence) blameQuery(ctx context.Context) {
+	for _, failed := range e.otherFailures[max(0, len(e.otherFailures)-guessedIDs):] {
+		if _, cells, _ := e.job.Query.Cells(ctx, failed.id); cells != nil {
+			e.failure = fmt.Errorf("id %q: %w", failed.id, failed.cause)
+			return
+		}
+	}
 }
 
 func (e *evidence) compare(ctx context.Context, ids []string, own bool) error {
@@ -58,7 +73,7 @@ func (e *evidence) add(c *rebuild.Comparison, own bool) {
 	case c.Outcome == rebuild.Failed && own:
 		e.failure = fmt.Errorf("id %q: %w", c.ID, c.Err)
 	case c.Outcome == rebuild.Failed:
-		e.otherFailure, e.otherFailedID = fmt.Errorf("id %q: %w", c.ID, c.Err), c.ID
+		e.otherFailures = append(e.otherFailures, failedID{c.ID, c.Err})
 	case c.Outcome == rebuild.Missing && own:
 		e.rowless++
 	}

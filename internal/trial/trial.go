@@ -74,6 +74,8 @@ func (t Trial) Run(ctx context.Context, list hotkeys.List, sampleID string) (Rep
 	return report, checkPlan(ctx, job, found.planID(), &report)
 }
 
+const guessedIDs = 10
+
 // gather compares a sample of keys with their rows: the list's own ids, and those of live keys.
 func (t Trial) gather(ctx context.Context, job *rebuild.Job, ids *hotkeys.IDSet, sampleID string) (*evidence, error) {
 	found := &evidence{job: job}
@@ -98,17 +100,14 @@ func (t Trial) gather(ctx context.Context, job *rebuild.Job, ids *hotkeys.IDSet,
 	}
 	if err == nil && found.sample == nil {
 		// Most ids are serial numbers. If these are not, the query has at least been run.
-		guesses := make([]string, 10)
+		guesses := make([]string, guessedIDs)
 		for i := range guesses {
 			guesses[i] = strconv.Itoa(i + 1)
 		}
 		err = found.compare(ctx, guesses, false)
 	}
-	if err == nil && found.sample == nil && found.otherFailure != nil {
-		// An id of another type is no fault of the list's. A row that cannot be used is.
-		if _, cells, _ := job.Query.Cells(ctx, found.otherFailedID); cells != nil {
-			found.failure = found.otherFailure
-		}
+	if err == nil && found.sample == nil {
+		found.blameQuery(ctx)
 	}
 	return found, err
 }

@@ -17,7 +17,7 @@ echo "Installing with apt: $*. No service is started." >&2
 
 new_services=''
 for package; do
-	case $package in redis-server | pgbouncer)
+	case $package in redis-server | pgbouncer | prometheus)
 		[ -e "/lib/systemd/system/$package.service" ] || new_services="$new_services $package"
 		;;
 	esac

@@ -85,6 +85,7 @@ type listStatus struct {
 	Keys          int             `json:"keys"`
 	Checked       int             `json:"checked"`
 	Sample        bool            `json:"sample"`
+	Unreadable    string          `json:"unreadable,omitzero"`
 	Missing       int             `json:"missing"`
 	Overdue       int             `json:"overdue"`
 	Foreign       int             `json:"foreign"`
@@ -104,7 +105,7 @@ type listStatus struct {
 func newListStatus(l overview.List) listStatus {
 	status := listStatus{
 		Name: l.Definition.Name, State: l.State, Paused: l.Definition.Paused, Runners: append([]string{}, l.Runners...),
-		Keys: l.Keys, Checked: l.Checked, Sample: l.Checked < l.Keys || l.MoreKeys,
+		Keys: l.Keys, Checked: l.Checked, Sample: l.Checked < l.Keys || l.MoreKeys, Unreadable: l.Unreadable,
 		Missing: l.Missing, Overdue: l.Overdue, Foreign: l.Foreign, Failing: l.Failing,
 		Rate: l.Rate, Throttled: l.Throttled, ETASeconds: l.ETA.Seconds(), LastError: l.LastError, Broken: l.Broken,
 		FollowProblem: l.FollowProblem, Troubles: append([]board.Trouble{}, l.Troubles...),
@@ -167,7 +168,10 @@ func (r statusResult) notes(l overview.List, sample bool) []string {
 	if l.FollowProblem != "" {
 		notes = append(notes, "Not followed because: "+l.FollowProblem)
 	}
-	if sample && l.Checked > 0 {
+	if l.Unreadable != "" {
+		notes = append(notes, "Some keys cannot be read: "+l.Unreadable)
+	}
+	if sample && l.Checked > 0 && l.Unchecked == 0 {
 		notes = append(notes, fmt.Sprintf("The counts are of a sample: %s of %s keys.", overview.Number(l.Checked), l.KeyCount()))
 	}
 	if l.Broken != "" {

@@ -63,7 +63,7 @@ func (l *List) look(ctx context.Context, engine *rebuild.Engine, limit int, now 
 	for _, seen := range sightings {
 		switch seen.State.Kind {
 		case rebuild.KindUnknown:
-			return seen.Err
+			l.Checked, l.Unreadable = l.Checked-1, fmt.Sprint(seen.Err)
 		case rebuild.KindAbsent:
 			l.Missing++
 		case rebuild.KindForeign:

@@ -49,6 +49,8 @@ type List struct {
 	board.Report
 	// Checked is how many keys the census covers.
 	Checked int
+	// Unreadable is why a look at the keys had to leave some out.
+	Unreadable string
 	// MoreKeys means that ids_query may give more than Keys.
 	MoreKeys bool
 	// ETA is how long catching up will take at the present rate, or 0.

@@ -74,6 +74,9 @@ func (l List) Notes() (notes []string) {
 	if l.Failing > 0 {
 		notes = append(notes, fmt.Sprintf("The last refresh failed for %s of %s keys.", Number(l.Failing), l.KeyCount()))
 	}
+	if l.Unchecked > 0 {
+		notes = append(notes, fmt.Sprintf("The runner has yet to reach %s keys, which the counts leave out.", Number(l.Unchecked)))
+	}
 	if l.Throttled {
 		notes = append(notes, fmt.Sprintf("Held to its cap of %s keys a second.", Number(l.Definition.MaxKeysPerSecond)))
 	}

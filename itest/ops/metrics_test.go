@@ -79,4 +79,8 @@ func TestAListThatIsNotFollowedSaysSoEverywhere(t *testing.T) {
 
 	require.Nil(t, statusOf(r, "plain").Following)
 	require.EqualValues(t, -1, p.Metric(`preheatd_list_following{list="plain"}`))
+
+	r.MustRun("follow", "setup")
+	awaitMetric(r, p, `preheatd_list_following{list="shops"}`, 1)
+	require.Equal(t, new(true), awaitState(r, "shops", "healthy").Following)
 }

@@ -3,6 +3,7 @@ package ops
 import (
 	"encoding/json"
 	"fmt"
+	"net/url"
 	"slices"
 	"strings"
 	"syscall"
@@ -100,6 +101,16 @@ func TestStatusCountsFromRedisWithoutARunner(t *testing.T) {
 	result := r.Run("status", "--list", "nothing")
 	require.Equal(t, 1, result.Code)
 	require.Contains(t, result.Stderr, "no such list")
+}
+
+func TestUnreadableKeysHideNoOtherList(t *testing.T) {
+	t.Parallel()
+	r := rig.New(t)
+	r.Shops(10, time.Hour)
+	addList(r, "denied", rig.ShopQuery, 5)
+	require.NoError(t, r.Redis.ACLSetUser(t.Context(), "narrow", "on", ">pass", "~preheatd:*", "~shop:*", "+@all").Err())
+	r.RedisURL = withUser(t, r.RedisURL, url.UserPassword("narrow", "pass"))
+	require.Regexp(t, `(?s)denied +no runner +- +5 +- +- +- .*shops +no runner +- +10 +10 .*Some keys cannot be read: .*NOPERM`, r.MustRun("status"))
 }
 
 func TestStatusSumsShardsAndOutlivesTheRunners(t *testing.T) {

@@ -176,7 +176,7 @@ func TestLargeValuesGoInSmallBatches(t *testing.T) {
 			var keys int
 			_, err := fmt.Sscan(command.Args[2], &keys)
 			require.NoError(t, err)
-			require.LessOrEqual(t, keys*size, 384<<10+size)
+			require.LessOrEqual(t, keys*size, 256<<10+size)
 			swapped += keys
 		}
 	}

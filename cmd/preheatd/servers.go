@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/redis/go-redis/v9"
@@ -28,8 +29,17 @@ func (s *servers) close() {
 	if s.redis != nil {
 		_ = s.redis.Close()
 	}
-	s.sourcePool.Close()
-	s.postgres.Close()
+	// A pool waits 15 s for a server that has gone silent, and the process is about to end.
+	closed := make(chan struct{})
+	go func() {
+		s.sourcePool.Close()
+		s.postgres.Close()
+		close(closed)
+	}()
+	select {
+	case <-closed:
+	case <-time.After(time.Second):
+	}
 }
 
 // registryConns is the registry's part of --max-db-conns. Beside a source, two

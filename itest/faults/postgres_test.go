@@ -3,6 +3,7 @@ package faults
 import (
 	"context"
 	"slices"
+	"syscall"
 	"testing"
 	"time"
 
@@ -111,6 +112,21 @@ func TestDaemonStartsDuringAnOutage(t *testing.T) {
 	r.Throughout(2*time.Second, "it waits for Redis", daemon.Running)
 	redis.Heal()
 	r.AwaitShops(3, "old")
+}
+
+func TestDaemonStopsWhilePostgresIsSilent(t *testing.T) {
+	t.Parallel()
+	r := rig.New(t)
+	r.Shops(30, 2*time.Second)
+	proxy := proxied(t, &r.PostgresURL)
+	daemon := r.Daemon("a")
+	r.AwaitShops(30, "old")
+	proxy.BlackHole()
+	daemon.AwaitLog("the registry cannot be read")
+
+	require.NoError(t, daemon.Signal(syscall.SIGTERM))
+	testbed.Eventually(t, 10*time.Second, "an end before pgx gives its connections up", func() bool { return !daemon.Running() })
+	daemon.Succeed()
 }
 
 func TestRecoveryIsNoStampede(t *testing.T) {

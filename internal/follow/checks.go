@@ -27,7 +27,7 @@ func takeSurvey(ctx context.Context, tx pgx.Tx, lists []hotkeys.List) (s survey,
 	if s.server, err = readServer(ctx, tx); err != nil {
 		return s, err
 	}
-	if err = s.server.check(); err != nil {
+	if err = s.check(); err != nil {
 		return s, err
 	}
 	var entries []entry

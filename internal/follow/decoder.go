@@ -27,11 +27,11 @@ type hints struct {
 }
 
 func (h *hints) add(id string) {
-	if len(h.ids) == maxQueued {
-		h.lose("a transaction changed too many ids")
+	if h.lost != "" {
+		return
 	}
-	if h.lost == "" {
-		h.ids[id] = struct{}{}
+	if h.ids[id] = struct{}{}; len(h.ids) > maxQueued {
+		h.lose("a transaction changed too many ids")
 	}
 }
 

@@ -26,12 +26,12 @@ type fold func(text string) (value string, valid bool)
 // fold returns how the type's values are compared, and whether Postgres must
 // first write a registered id as it writes the column.
 func (t idType) fold() (f fold, needsServer bool) {
-	switch {
-	case t.name == "smallint" || t.name == "integer" || t.name == "bigint":
+	switch t.name {
+	case "smallint", "integer", "bigint":
 		return foldInteger, false
-	case t.name == "uuid":
+	case "uuid":
 		return foldUUID, false
-	case t.name == "numeric":
+	case "numeric":
 		return foldNumeric, true
 	}
 	return func(text string) (string, bool) {

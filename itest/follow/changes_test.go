@@ -129,16 +129,16 @@ func TestPartitions(t *testing.T) {
 func TestBurstsCoalesceAndTheNewerRowWins(t *testing.T) {
 	t.Parallel()
 	r := rig.New(t)
-	r.Shops(2, time.Hour, rig.FollowedShops, rig.GatedShops)
-	addList(r, "marker", "SELECT name FROM shop WHERE id = 2", []string{"public.shop.id"})
-	r.Exec("DELETE FROM preheat.hot_keys WHERE id = '2'")
+	r.Shops(1, time.Hour, rig.FollowedShops, rig.GatedShops)
+	r.Exec("CREATE TABLE marker (name text PRIMARY KEY); INSERT INTO marker VALUES ('')")
+	addList(r, "marker", "SELECT name FROM marker", []string{"public.marker.name"})
 	start(r, "shops", "marker")
 	defer byHints(r, "shops")()
 	gate := r.Gate("preheatd")
 
 	// The marker shows that the commits before it have been read.
 	r.Exec("INSERT INTO shop SELECT generate_series(10, 500), 'unregistered'")
-	r.Exec("UPDATE shop SET name = 'first' WHERE id = 2")
+	r.Exec("UPDATE marker SET name = 'first'")
 	awaitName(r, "marker", "first")
 	require.Zero(t, gate.Waiting(), "unregistered ids were loaded")
 
@@ -147,7 +147,7 @@ func TestBurstsCoalesceAndTheNewerRowWins(t *testing.T) {
 	for i := range 100 {
 		r.Exec("UPDATE shop SET name = $1 WHERE id = 1", fmt.Sprint("burst ", i))
 	}
-	r.Exec("UPDATE shop SET name = 'second' WHERE id = 2")
+	r.Exec("UPDATE marker SET name = 'second'")
 	awaitName(r, "marker", "second")
 	require.Equal(t, 1, gate.Waiting())
 	gate.Step()
@@ -155,7 +155,7 @@ func TestBurstsCoalesceAndTheNewerRowWins(t *testing.T) {
 	gate.Await()
 	gate.Step()
 	awaitName(r, "shop:1", "burst 99")
-	r.Exec("UPDATE shop SET name = 'third' WHERE id = 2")
+	r.Exec("UPDATE marker SET name = 'third'")
 	awaitName(r, "marker", "third")
 	require.Zero(t, gate.Waiting(), "a hundred commits took more than one load")
 }

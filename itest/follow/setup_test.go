@@ -121,15 +121,20 @@ func TestOnlyFollowingNeedsItsPrivilegeAndConnections(t *testing.T) {
 	t.Parallel()
 	r := rig.New(t)
 	r.Shops(1, time.Hour)
-	role := "reader_" + value[string](r, "SELECT current_database()::text")
-	r.Exec(fmt.Sprintf(`CREATE ROLE %s LOGIN; GRANT USAGE ON SCHEMA preheat TO %[1]s;
-		GRANT SELECT ON ALL TABLES IN SCHEMA preheat, public TO %[1]s`, role))
-	address, err := url.Parse(r.PostgresURL)
-	require.NoError(t, err)
-	address.User = url.User(role)
-	proxy := testbed.Proxy(t, address.String())
-	connection := proxy.HoldRequest(role)
-	r.Daemon("a", "--postgres-url", address.String(), "--follow-url", proxy.URL())
+	database := r.DB.Config().ConnConfig.Database
+	reader, follower := "reader_"+database, "follower_"+database
+	r.Exec(fmt.Sprintf(`CREATE ROLE %s LOGIN; GRANT USAGE ON SCHEMA preheat TO %[1]s; GRANT SELECT ON ALL TABLES IN SCHEMA preheat, public TO %[1]s;
+		CREATE ROLE %s LOGIN; ALTER ROLE %[2]s SET default_transaction_read_only = on;
+		ALTER ROLE %[2]s SET default_transaction_isolation = 'repeatable read'`, reader, follower))
+	as := func(role string) string {
+		address, err := url.Parse(r.PostgresURL)
+		require.NoError(t, err)
+		address.User = url.User(role)
+		return address.String()
+	}
+	proxy := testbed.Proxy(t, as(follower))
+	connection := proxy.HoldRequest(follower)
+	r.Daemon("a", "--postgres-url", as(reader), "--follow-url", proxy.URL())
 	r.AwaitShops(1, "old")
 	awaitSettled(r, "shop:1")
 	r.Exec("UPDATE preheat.lists SET paused = true, " + rig.FollowedShops)
@@ -146,11 +151,13 @@ func TestOnlyFollowingNeedsItsPrivilegeAndConnections(t *testing.T) {
 	connection.Await()
 	connection.Release()
 	awaitProblem(r, "shops", "preheatd follow setup")
-	require.Contains(t, r.Run("follow", "setup", "--postgres-url", address.String()).Stderr, "connect as a role that owns the tables")
+	require.Contains(t, r.Run("follow", "setup", "--postgres-url", as(reader)).Stderr, "connect as a role that owns the tables")
 	r.MustRun("follow", "setup")
 	awaitProblem(r, "shops", "ALTER ROLE … REPLICATION")
-	r.Exec("ALTER ROLE " + role + " REPLICATION")
+	r.Exec("ALTER ROLE " + follower + " REPLICATION")
 	r.AwaitFollowing("shops")
+	r.Exec("UPDATE shop SET name = 'new'")
+	r.AwaitShops(1, "new")
 
 	r.Exec("UPDATE preheat.lists SET paused = true WHERE name = 'shops'")
 	r.Await("the slot and the report to go", func() bool { return slots(r) == "" && r.FollowReport().Until == 0 })

@@ -26,8 +26,10 @@ func (j *Job) change(c *captured, data []byte, values *[]byte, now int64) (chang
 	case !c.snap.Present():
 		change.Action, change.Time = casscript.Fill, j.timing.fillLife
 	case c.young:
-		// Still a fill, of about the same age, with an expiry that no earlier capture has.
-		change.Time = c.snap.ExpireAt - casscript.MarkSpan
+		// Still a fill, and no older. Where the expiry is the version, it moves later if there is room.
+		if change.Time = c.snap.ExpireAt; expiry == 0 && change.Time+casscript.MarkSpan <= now+j.timing.fillLife {
+			change.Time += casscript.MarkSpan
+		}
 	case expiry == 0 && c.snap.Sealed():
 		change.Time = casscript.Seal(change.Value, cycle.after(c.snap.ExpireAt, until, casscript.MarkSpan))
 	case expiry == 0:

@@ -7,6 +7,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/preheatd/preheatd/casscript"
 	"github.com/preheatd/preheatd/internal/testbed"
 	"github.com/preheatd/preheatd/itest/rig"
 	"github.com/preheatd/preheatd/rebuild"
@@ -162,6 +163,25 @@ func TestRaceDeleteThenCommit(t *testing.T) {
 			require.Contains(t, fill, "old")
 			require.Contains(t, r.Get(key), "new")
 			require.True(t, r.TTL(key) > time.Minute || name == "hutool" && r.TTL(key) == -1, r.TTL(key))
+		})
+	}
+}
+
+func TestRewritesDoNotAgeAFill(t *testing.T) {
+	t.Parallel()
+	for name, set := range map[string]string{"envelope": "paused = false", "raw": rawName} {
+		t.Run(name, func(t *testing.T) {
+			job := gatedShop(t, set).Job("shops")
+			write := func() rebuild.State {
+				return job.Refresh(t.Context(), []rebuild.Ask{{ID: "1", Mode: rebuild.Always}}).Results[0].State
+			}
+			began, fill := time.Now(), write()
+			for range 30 {
+				if state := write(); time.Since(began) < casscript.SettleAfter {
+					require.Equal(t, rebuild.KindProvisional, state.Kind)
+					require.GreaterOrEqual(t, state.Due, fill.Due)
+				}
+			}
 		})
 	}
 }

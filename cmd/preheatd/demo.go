@@ -4,8 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -61,7 +61,7 @@ func (a *app) demo(ctx context.Context) error {
 
 type demoResult demo.Report
 
-func (r demoResult) writeText(w io.Writer) {
+func (r demoResult) writeText(w *strings.Builder) {
 	if r.OK {
 		_, _ = fmt.Fprint(w, `
 Every scene turned out as promised, and the demo's servers are gone.

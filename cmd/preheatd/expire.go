@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -89,7 +89,7 @@ func (r expireResult) counts() string {
 		counted(r.Total, "key"), r.Seconds, r.Shortened, r.GraceSeconds, r.AlreadyShort, r.Absent, r.Superseded, r.Foreign, r.Failed)
 }
 
-func (r expireResult) writeText(w io.Writer) {
+func (r expireResult) writeText(w *strings.Builder) {
 	fmt.Fprintf(w, "%s: %s\n", r.List, r.counts())
 	writeFindings(w, r.Problems, r.Foreign+r.Failed)
 }

@@ -4,9 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -72,7 +72,7 @@ type followSetupResult struct {
 }
 
 // writeText writes SQL and comments only, so that it can be piped to psql.
-func (r followSetupResult) writeText(w io.Writer) {
+func (r followSetupResult) writeText(w *strings.Builder) {
 	for _, statement := range r.Statements {
 		fmt.Fprintf(w, "%s;\n", statement)
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"regexp"
 	"strings"
 	"time"
@@ -73,7 +72,7 @@ var verdictTexts = map[rebuild.Verdict]string{
 	rebuild.Unverified:  "could not be read",
 }
 
-func (r inspectResult) writeText(w io.Writer) {
+func (r inspectResult) writeText(w *strings.Builder) {
 	line := func(label, text string) {
 		if text != "" {
 			fmt.Fprintf(w, "%-16s%s\n", label, plain.Line(text))

@@ -3,7 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
-	"io"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -103,7 +103,7 @@ type keysResult struct {
 	summary  string
 }
 
-func (r keysResult) writeText(w io.Writer) {
+func (r keysResult) writeText(w *strings.Builder) {
 	fmt.Fprintf(w, "%s: %s; it now has %d.\n", r.List, r.summary, r.IDs)
 	writeWarnings(w, r.Warnings)
 }

@@ -3,7 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
-	"io"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -58,7 +58,7 @@ func (a *app) listsShowCommand() *cobra.Command {
 
 type showResult hotkeys.File
 
-func (r showResult) writeText(w io.Writer) {
+func (r showResult) writeText(w *strings.Builder) {
 	_ = hotkeys.File(r).WriteYAML(w) // plain fields always marshal
 }
 
@@ -123,7 +123,7 @@ func (r switchResult) summary() string {
 	return r.State
 }
 
-func (r switchResult) writeText(w io.Writer) {
+func (r switchResult) writeText(w *strings.Builder) {
 	fmt.Fprintf(w, "List %q is %s.\n", r.List, r.summary())
 	if r.Expiry != nil {
 		fmt.Fprintln(w, r.Expiry)

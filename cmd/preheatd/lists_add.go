@@ -5,7 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -134,7 +134,7 @@ type addResult struct {
 	trial.Report
 }
 
-func (r addResult) writeText(w io.Writer) {
+func (r addResult) writeText(w *strings.Builder) {
 	format := "Format"
 	if r.Like != "" {
 		format += ", learned from " + plain.Line(r.Like)
@@ -158,7 +158,7 @@ func (r addResult) writeText(w io.Writer) {
 	}
 }
 
-func writeTrial(w io.Writer, report trial.Report) {
+func writeTrial(w *strings.Builder, report trial.Report) {
 	if load := report.Load; load != nil {
 		ids, which := load.IDs, "its "+counted(load.IDs, "id")
 		if ids == 0 {

@@ -112,7 +112,7 @@ func (c listChange) summary() string {
 	return "change " + strings.Join(names, ", ")
 }
 
-func (r applyResult) writeText(w io.Writer) {
+func (r applyResult) writeText(w *strings.Builder) {
 	for _, change := range r.Changes {
 		fmt.Fprintf(w, "%s list %q\n", change.Action, change.List)
 		for _, field := range change.Fields {
@@ -135,7 +135,7 @@ func (r applyResult) writeText(w io.Writer) {
 	}
 }
 
-func writeDiffSide(w io.Writer, sign, field, text string) {
+func writeDiffSide(w *strings.Builder, sign, field, text string) {
 	label := field + ":"
 	for line := range strings.Lines(text) {
 		fmt.Fprintf(w, "%s %s %s\n", sign, label, plain.Line(strings.TrimRight(line, "\r\n")))

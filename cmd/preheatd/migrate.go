@@ -3,7 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
-	"io"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -37,7 +37,7 @@ type migrateResult struct {
 	To   int `json:"to"`
 }
 
-func (r migrateResult) writeText(w io.Writer) {
+func (r migrateResult) writeText(w *strings.Builder) {
 	if r.From == r.To {
 		fmt.Fprintf(w, "The preheat schema is up to date, at version %d.\n", r.To)
 	} else {

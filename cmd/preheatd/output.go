@@ -16,7 +16,7 @@ import (
 
 // result is what a command prints: as text, or with --json as its fields.
 type result interface {
-	writeText(w io.Writer)
+	writeText(w *strings.Builder)
 }
 
 // print lets no control character through, whatever a result quotes.
@@ -85,7 +85,7 @@ func differenceText(d rebuild.Difference) string {
 }
 
 // writeFinding names an id, with the cause and the differences if there are any.
-func writeFinding(w io.Writer, f rebuild.Finding) {
+func writeFinding(w *strings.Builder, f rebuild.Finding) {
 	fmt.Fprintf(w, "  %s (id %q): %s", plain.Line(f.Key), f.ID, strings.ReplaceAll(f.Outcome, "_", " "))
 	if f.Cause != "" {
 		fmt.Fprint(w, ": ", plain.Line(f.Cause))
@@ -97,7 +97,7 @@ func writeFinding(w io.Writer, f rebuild.Finding) {
 }
 
 // writeBytes is writeFinding with the key's current and proposed bytes.
-func writeBytes(w io.Writer, f rebuild.Finding) {
+func writeBytes(w *strings.Builder, f rebuild.Finding) {
 	if f.Outcome == rebuild.Changed.String() || f.Outcome == rebuild.Filled.String() {
 		f.Outcome = "would be " + f.Outcome
 	}
@@ -106,7 +106,7 @@ func writeBytes(w io.Writer, f rebuild.Finding) {
 }
 
 // writeFindings names some of total ids.
-func writeFindings(w io.Writer, findings []rebuild.Finding, total int) {
+func writeFindings(w *strings.Builder, findings []rebuild.Finding, total int) {
 	for _, f := range findings {
 		writeFinding(w, f)
 	}
@@ -115,7 +115,7 @@ func writeFindings(w io.Writer, findings []rebuild.Finding, total int) {
 	}
 }
 
-func writeWarnings(w io.Writer, warnings []string) {
+func writeWarnings(w *strings.Builder, warnings []string) {
 	for _, warning := range warnings {
 		fmt.Fprintf(w, "Warning: %s.\n", plain.Line(warning))
 	}

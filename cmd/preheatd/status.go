@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"io"
 	"strings"
 	"text/tabwriter"
 	"time"
@@ -122,7 +121,7 @@ func newListStatus(l overview.List) listStatus {
 	return status
 }
 
-func (r statusResult) writeText(w io.Writer) {
+func (r statusResult) writeText(w *strings.Builder) {
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	row := func(cells ...string) {
 		for i := range cells {

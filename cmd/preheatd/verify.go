@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -124,7 +124,7 @@ func (r *verifyResult) fill(v rebuild.Verification, asked int, took time.Duratio
 	r.Drifted, r.Overdue, r.NotReached, r.Seconds, r.Findings = v.Drifted, v.Overdue, asked-r.Checked, took.Seconds(), v.Findings
 }
 
-func (r verifyResult) writeText(w io.Writer) {
+func (r verifyResult) writeText(w *strings.Builder) {
 	fmt.Fprintf(w, "%s: %d of %s in %.1fs: %d match, %d different, %d row gone, %d row appeared, %d absent, %d foreign, %d changing, %d failed\n",
 		r.List, r.Checked, counted(r.Total, "key"), r.Seconds, r.Matches, r.Different, r.RowGone, r.RowAppeared, r.Absent, r.Foreign, r.Changing, r.Failed)
 	writeFindings(w, r.Findings, r.Drifted+r.Changing+r.Failed)

@@ -5,8 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -150,7 +150,7 @@ func (r warmResult) counts() string {
 		counted(r.Total, "key"), r.Seconds, r.Changed, r.Unchanged, r.Filled, r.Missing, r.Superseded, r.Foreign, r.Failed)
 }
 
-func (r warmResult) writeText(w io.Writer) {
+func (r warmResult) writeText(w *strings.Builder) {
 	if r.DryRun {
 		for _, example := range r.Examples {
 			writeBytes(w, example)

@@ -6,8 +6,8 @@ import (
 	"unsafe"
 )
 
-// bytesPerCall keeps one script call to about a millisecond of Redis's time.
-const bytesPerCall = 256 << 10
+// bytesPerCall keeps one script call well under a millisecond of Redis's time, and in its CPU's cache.
+const bytesPerCall = 48 << 10
 
 // patch is a Set that sends only the bytes that differ. Most refreshes find the
 // same row, and then only a version and an expiry do. It spares Redis a copy of

@@ -103,8 +103,7 @@ func (c *Cache[K, V]) lifetime(data []byte) time.Duration {
 // wrap returns the bytes to store for data that is new at now.
 func (c *Cache[K, V]) wrap(data []byte, now int64) ([]byte, error) {
 	stored, _ := c.format.Append(nil, data, now, now+c.lifetime(data).Milliseconds())
-	if _, err := c.format.Read(stored); err != nil {
-		// Too large or too deep: every later read would take it for foreign.
+	if err := c.format.CheckLimits(stored); err != nil {
 		return nil, fmt.Errorf("the value does not fit the format: %w", err)
 	}
 	return stored, nil

@@ -113,7 +113,7 @@ func (f *Format) step() int64 {
 	return min(f.slots[slotCreated].spelling.step, f.slots[slotTTL].spelling.step)
 }
 
-// CheckLimits returns an error if Read would refuse a value from Append for its
+// CheckLimits returns an error if a value from Append is past the limit on
 // size or nesting. It costs nothing for values too short to pass either limit.
 func (f *Format) CheckLimits(stored []byte) error {
 	if len(stored) > MaxValueBytes {
@@ -122,7 +122,7 @@ func (f *Format) CheckLimits(stored []byte) error {
 	if f.raw || !mayNestTooDeep(stored) {
 		return nil
 	}
-	if _, err := f.Read(stored); errors.Is(err, errTooDeep) {
+	if _, err := f.readChecked(stored); errors.Is(err, errTooDeep) {
 		return err
 	}
 	return nil

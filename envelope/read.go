@@ -41,7 +41,33 @@ func (f *Format) Read(stored []byte) (Value, error) {
 		return Value{Data: []byte{}}, nil
 	case f.raw:
 		return Value{Data: stored}, nil
-	case !utf8.Valid(stored):
+	}
+	if value, sealed := f.readSealed(stored); sealed {
+		return value, nil
+	}
+	return f.readChecked(stored)
+}
+
+// readSealed skips the scan of the data where the version's checksum shows that
+// Append wrote it. That takes a layout that ends with the data.
+func (f *Format) readSealed(b []byte) (value Value, sealed bool) {
+	last := len(f.row.parts) - 1
+	if !f.HasVersion() || f.embedded || f.data.embedded || f.row.parts[last].slot.role != slotData {
+		return Value{}, false
+	}
+	var found spans
+	head := layout{parts: f.row.parts[:last], end: f.row.parts[last].before}
+	start, end := head.match(b, 0, &found), len(b)-len(f.row.end)
+	if start < 0 || end <= start || string(b[end:]) != f.row.end {
+		return Value{}, false
+	}
+	found[slotData] = b[start:end:end]
+	value, err := f.interpret(&found, true)
+	return value, err == nil && value.Own
+}
+
+func (f *Format) readChecked(stored []byte) (Value, error) {
+	if !utf8.Valid(stored) {
 		return Value{}, errBinary
 	}
 	value, err := f.readJSON(stored)

@@ -87,9 +87,9 @@ func TestLimits(t *testing.T) {
 		f := mustParse(t, format, shanghai)
 		for depth, want := range map[int]error{MaxDepth: nil, MaxDepth + 1: errTooDeep, 1 << 20: errTooDeep} {
 			stored, _ := f.Append(nil, nested(depth), testNow, testExpiry)
-			_, err := f.Read(stored)
-			assert.ErrorIs(t, err, want)
 			assert.ErrorIs(t, f.CheckLimits(stored), want)
+			_, err := f.Read(append([]byte(" "), stored...)) // as an application wrote it, with no seal to go by
+			assert.ErrorIs(t, err, want)
 		}
 	}
 	raw, large := mustParse(t, "raw", ""), make([]byte, MaxValueBytes+1)

@@ -69,9 +69,17 @@ func (r *Registry) EachID(ctx context.Context, list string, visit func(id []byte
 	return nil
 }
 
-// SomeIDs returns up to limit of the list's ids in hot_keys, quickly however many it has.
+// SomeIDs returns up to limit of the list's ids in hot_keys, quickly however many
+// it has. They are spread over the list, as far as gaps in its positions allow.
 func (r *Registry) SomeIDs(ctx context.Context, list string, limit int) ([]string, error) {
-	rows, _ := r.pool.Query(ctx, "SELECT id FROM preheat.hot_keys WHERE list = $1 ORDER BY id LIMIT $2", list, limit)
+	rows, _ := r.pool.Query(ctx, `
+		WITH ids AS NOT MATERIALIZED (SELECT id, position FROM preheat.hot_keys WHERE list = $1),
+		     span AS (SELECT min(position) AS low, max(position) AS high FROM ids)
+		SELECT id FROM (
+			SELECT (SELECT id FROM ids WHERE position >= low + (high - low) * n / $2 ORDER BY position LIMIT 1), 1 AS choice
+			FROM span, generate_series(0, $2::int - 1) n WHERE low IS NOT NULL
+			UNION ALL (SELECT id, 2 FROM ids ORDER BY position LIMIT $2)
+		) candidates GROUP BY id ORDER BY min(choice), id LIMIT $2`, list, limit)
 	ids, err := pgx.CollectRows(rows, pgx.RowTo[string])
 	if err != nil {
 		return nil, fmt.Errorf("read preheat.hot_keys: %w", err)

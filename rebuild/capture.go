@@ -25,7 +25,7 @@ func (j *Job) captureFor(ctx context.Context, asks []Ask, ids []string, into []c
 	for i := range keys {
 		c, mode := &keys[i], asks[i].Mode
 		rewritten := mode == Always || mode == IfDue && c.state.Due <= now
-		if c.snap.ExpireAt == casscript.Unread && c.snap.Err == nil && !(rewritten && c.value.Settled) {
+		if c.snap.ExpireAt == casscript.Unread && c.snap.Err == nil && (!rewritten || !c.value.Settled) {
 			positions, names = append(positions, i), append(names, c.key)
 		}
 	}

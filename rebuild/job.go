@@ -79,7 +79,7 @@ func (e *Engine) Job(list hotkeys.List) (*Job, error) {
 
 const (
 	firstBatchKeys = 32 // until the size of the values is known
-	maxBatchKeys   = 500
+	maxBatchKeys   = 1000
 	batchBytes     = 1 << 20
 	// cappedBatches is how many batches a second of the cap is cut into.
 	cappedBatches = 10

@@ -29,9 +29,18 @@ func (s *Summary) Ended() (ended int) {
 
 // Warm writes every id, due or not, and returns when its fills have settled.
 // It calls progress after each batch. With an error, some ids were not reached.
-func (j *Job) Warm(ctx context.Context, ids *hotkeys.IDSet, workers int, progress func(*Summary)) (Summary, error) {
-	summary := Summary{Total: ids.Len()}
-	pump := Pump{Job: j, Feed: &setFeed{ids: ids}, Workers: workers}
+//
+// If [Job.Streams], ids may be nil for all of the list's.
+func (j *Job) Warm(parent context.Context, ids *hotkeys.IDSet, workers int, progress func(*Summary)) (Summary, error) {
+	ctx, stop := context.WithCancelCause(parent)
+	defer stop(nil)
+	summary := Summary{Total: j.List.IDCount}
+	pump := Pump{Job: j, Workers: workers}
+	if ids != nil {
+		summary.Total, pump.Feed = ids.Len(), &setFeed{ids: ids}
+	} else {
+		pump.Feed = j.streamRegistered(ctx, stop)
+	}
 	pump.OnBatch = func(_ *Batch, ended []Ending, settling int) {
 		for _, ending := range ended {
 			if summary.Counts[ending.Outcome]++; ending.Replaces != Skipped {
@@ -45,18 +54,24 @@ func (j *Job) Warm(ctx context.Context, ids *hotkeys.IDSet, workers int, progres
 		progress(&summary)
 	}
 	err := pump.Run(ctx)
+	if err == nil || summary.Ended() > summary.Total { // ids may have come or gone since they were counted
+		summary.Total = summary.Ended()
+	}
 	return summary, err
 }
 
-// VetUnlessKnown is [Job.Vet] for a run by hand on ids, unless a daemon has
-// already accepted the list as it is now.
+// VetUnlessKnown is [Job.Vet] for a run by hand on ids, which are as for
+// [Job.Warm], unless a daemon has already accepted the list as it is now.
 func (j *Job) VetUnlessKnown(ctx context.Context, ids *hotkeys.IDSet, chosenByHand bool) error {
 	progress, _, err := j.engine.Board.Progress(ctx, board.Shard{List: j.List.Name})
 	if err != nil || progress.Vetted == j.List.Definition() {
 		return err
 	}
-	sample := ids.Sample(VetSample)
-	if chosenByHand {
+	var sample []string
+	if ids != nil {
+		sample = ids.Sample(VetSample)
+	}
+	if ids == nil || chosenByHand {
 		// Chosen ids may all be of deleted rows. The registered ones speak for the list.
 		registered, err := j.engine.Registry.SomeIDs(ctx, j.List.Name, VetSample)
 		if err != nil {
@@ -70,16 +85,3 @@ func (j *Job) VetUnlessKnown(ctx context.Context, ids *hotkeys.IDSet, chosenByHa
 	}
 	return j.Vet(ctx, sample)
 }
-
-type setFeed struct {
-	ids  *hotkeys.IDSet
-	next int
-}
-
-func (f *setFeed) Take(limit int) (ids []string, open bool) {
-	from := f.next
-	f.next = min(from+limit, f.ids.Len())
-	return f.ids.Range(from, f.next), f.next < f.ids.Len()
-}
-
-func (f *setFeed) Ready() <-chan struct{} { return nil }

@@ -155,7 +155,7 @@ func (s *Scheduler) brief(ctx context.Context, active map[board.Shard]hotkeys.Li
 	requests, _ := s.Engine.Board.ReloadRequests(ctx)
 	evicting := s.Engine.Board.Evicting()
 	// A list that has the process to itself keeps every connection busy. Any other leaves one free.
-	workers := s.Loads + 1
+	workers := 2 * s.Loads
 	if len(s.held) > 1 {
 		workers = max(1, s.Loads-1)
 	}

@@ -135,8 +135,8 @@ func (s *servers) useRedis(rdb redis.UniversalClient, prefix string) {
 	s.redis, s.Store, s.Board = rdb, casscript.New(rdb), board.New(rdb, prefix)
 }
 
-// workers is how many batches to have under way: one more than can load, so that Redis works meanwhile.
-func (s *servers) workers() int { return s.loads + 1 }
+// workers is how many batches to have under way: twice as many as can load, so that Redis works meanwhile.
+func (s *servers) workers() int { return 2 * s.loads }
 
 // job returns the work on a registered list.
 func (s *servers) job(ctx context.Context, name string) (*rebuild.Job, error) {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
 	"slices"
 	"strings"
 	"time"
@@ -52,9 +53,11 @@ func (a *app) warm(ctx context.Context, o warmOptions, chosen *hotkeys.IDSet) er
 		return err
 	}
 	job.OverwriteForeign = o.overwriteForeign
-	ids, err := s.idsOf(ctx, job.List, chosen)
-	if err != nil {
-		return err
+	var ids *hotkeys.IDSet
+	if chosen != nil || o.dryRun || !job.Streams() {
+		if ids, err = s.idsOf(ctx, job.List, chosen); err != nil {
+			return err
+		}
 	}
 	refusal := job.VetUnlessKnown(ctx, ids, chosen != nil)
 
@@ -85,7 +88,13 @@ func (s *servers) preview(ctx context.Context, job *rebuild.Job, ids *hotkeys.ID
 }
 
 func (s *servers) write(ctx context.Context, job *rebuild.Job, ids *hotkeys.IDSet) (warmResult, error) {
-	meter := startProgress(job.List.Name, "warming", "to settle", ids.Len())
+	// A warm keeps so little that the collector would run every few batches. Untouched memory spaces it out.
+	defer runtime.KeepAlive(make([]byte, 16<<20))
+	total := job.List.IDCount
+	if ids != nil {
+		total = ids.Len()
+	}
+	meter := startProgress(job.List.Name, "warming", "to settle", total)
 	summary, err := job.WarmWhileUnedited(ctx, ids, s.workers(), func(s *rebuild.Summary) {
 		meter.setWithPending(s.Ended(), s.Settling)
 	})

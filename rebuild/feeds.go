@@ -1,0 +1,84 @@
+package rebuild
+
+import (
+	"context"
+	"strings"
+	"sync"
+
+	"github.com/preheatd/preheatd/hotkeys"
+)
+
+type setFeed struct {
+	ids  *hotkeys.IDSet
+	next int
+}
+
+func (f *setFeed) Take(limit int) (ids []string, open bool) {
+	from := f.next
+	f.next = min(from+limit, f.ids.Len())
+	return f.ids.Range(from, f.next), f.next < f.ids.Len()
+}
+
+func (f *setFeed) Ready() <-chan struct{} { return nil }
+
+// Streams reports whether all of the list's ids are in hot_keys. They are
+// distinct there, so a warm can begin before it has read them all.
+func (j *Job) Streams() bool { return j.List.IDsQuery == "" && !j.List.KeyPattern.Single() }
+
+// streamFeed holds ids as they arrive. It never makes the reader wait: that
+// would keep a snapshot open for as long as a capped warm takes.
+type streamFeed struct {
+	mu     sync.Mutex
+	chunks []string // each id ends with a NUL, which Postgres's text cannot hold
+	done   bool
+	ready  chan struct{}
+}
+
+const chunkBytes = 16 << 10
+
+func (j *Job) streamRegistered(ctx context.Context, fail context.CancelCauseFunc) *streamFeed {
+	f := &streamFeed{ready: make(chan struct{}, 1)}
+	go func() {
+		var chunk []byte
+		err := j.engine.readRegistered(ctx, j.List, func(id []byte) error {
+			if chunk = append(append(chunk, id...), 0); len(chunk) >= chunkBytes {
+				f.add(chunk, false)
+				chunk = chunk[:0]
+			}
+			return nil
+		})
+		if err != nil {
+			fail(err)
+			return
+		}
+		f.add(chunk, true)
+	}()
+	return f
+}
+
+func (f *streamFeed) add(chunk []byte, last bool) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.done = last; len(chunk) > 0 {
+		f.chunks = append(f.chunks, string(chunk))
+	}
+	select {
+	case f.ready <- struct{}{}:
+	default:
+	}
+}
+
+func (f *streamFeed) Take(limit int) (ids []string, open bool) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	ids = make([]string, 0, limit)
+	for len(ids) < limit && len(f.chunks) > 0 {
+		id, rest, _ := strings.Cut(f.chunks[0], "\x00")
+		if ids, f.chunks[0] = append(ids, id), rest; rest == "" {
+			f.chunks = f.chunks[1:]
+		}
+	}
+	return ids, !f.done || len(f.chunks) > 0
+}
+
+func (f *streamFeed) Ready() <-chan struct{} { return f.ready }

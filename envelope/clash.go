@@ -6,10 +6,12 @@ import (
 	"unicode/utf8"
 )
 
+// ErrWrapper is the clash of bare data with a value that holds its own expiry.
+var ErrWrapper = errors.New("the value is a wrapper with an expiry, and the list writes the data alone")
+
 var (
 	errClashBinary   = errors.New("the value is binary, and the list's data is not")
 	errClashNotJSON  = errors.New("the value is not JSON, and the list's data is")
-	errClashWrapper  = errors.New("the value is a wrapper with an expiry, and the list writes the data alone")
 	errClashEmbedded = errors.New("the stored data is JSON held in a string, and the list's is not")
 	errClashTyped    = errors.New("the stored data names its Java class, and the list's does not")
 )
@@ -40,7 +42,7 @@ func (f *Format) Clash(stored, data []byte) error {
 		if _, alike := inspect(data); alike || own {
 			return nil
 		}
-		return errClashWrapper
+		return ErrWrapper
 	case !isContainer(data):
 		return nil
 	case !valid:

@@ -118,8 +118,8 @@ func TestClash(t *testing.T) {
 		{"\x1f\x8b\x08", row, errClashBinary},
 		{`old text`, row, errClashNotJSON},
 		{`{"id":7`, row, errClashNotJSON},
-		{`{"shop":{"id":7},"valid_until":1}`, row, errClashWrapper},
-		{`{"value":"tea","expires":1}`, `tea`, errClashWrapper},
+		{`{"shop":{"id":7},"valid_until":1}`, row, ErrWrapper},
+		{`{"value":"tea","expires":1}`, `tea`, ErrWrapper},
 		{`"{\"id\":7}"`, row, errClashEmbedded},
 		{`{"@class":"a.B","id":7}`, row, errClashTyped},
 	} {

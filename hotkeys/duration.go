@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/preheatd/preheatd/internal/sqlstate"
 )
 
 // ErrDuration marks text that is not a duration.
@@ -25,7 +25,7 @@ func (r *Registry) Duration(ctx context.Context, text string) (time.Duration, er
 		}
 		err = r.pool.QueryRow(ctx, "SELECT (extract(epoch FROM $1::text::interval) * 1e9)::bigint", text).Scan(&duration)
 	}
-	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok && strings.HasPrefix(refusal.Code, "22") || duration < 0 {
+	if sqlstate.Is(err, "22") || duration < 0 {
 		return 0, fmt.Errorf("%.40q: %w", text, ErrDuration)
 	}
 	return duration.Round(time.Microsecond), err

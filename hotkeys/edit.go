@@ -8,6 +8,8 @@ import (
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/preheatd/preheatd/internal/sqlstate"
 )
 
 // ErrListExists is the refusal to add a list under a name that is taken.
@@ -49,7 +51,7 @@ func (r *Registry) rehearse(ctx context.Context, edits []Edit) error {
 	defer func() { _ = tx.Rollback(ctx) }() // if this fails, the pool drops the connection
 	err = edit(ctx, tx, edits, freePattern) // and not a DELETE, which would go through every id
 	const noPrivilege, readOnly = "42501", "25006"
-	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok && (refusal.Code == noPrivilege || refusal.Code == readOnly) {
+	if sqlstate.Is(err, noPrivilege, readOnly) {
 		return nil
 	}
 	return err

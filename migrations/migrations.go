@@ -8,9 +8,10 @@ import (
 	"fmt"
 
 	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/jackc/tern/v2/migrate"
+
+	"github.com/preheatd/preheatd/internal/sqlstate"
 )
 
 //go:embed *.sql
@@ -74,7 +75,7 @@ func Check(ctx context.Context, pool *pgxpool.Pool) error {
 	const undefinedTable = "42P01"
 	var version int
 	err := pool.QueryRow(ctx, "SELECT version FROM "+versionTable).Scan(&version)
-	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok && refusal.Code == undefinedTable {
+	if sqlstate.Is(err, undefinedTable) {
 		return ErrNotMigrated
 	}
 	if err != nil {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/preheatd/preheatd/casscript"
 	"github.com/preheatd/preheatd/hotkeys"
+	"github.com/preheatd/preheatd/internal/pause"
 )
 
 // Expiration is the end of an [Engine.Expire].
@@ -64,7 +65,7 @@ func (e *Engine) Expire(ctx context.Context, list hotkeys.List, ids *hotkeys.IDS
 		return x.batch(ctx, targets)
 	})
 	if err == nil && len(x.fills) > 0 {
-		if err = pause(ctx, casscript.SettleAfter+casscript.MarkSpan*time.Millisecond); err == nil {
+		if err = pause.For(ctx, casscript.SettleAfter+casscript.MarkSpan*time.Millisecond); err == nil {
 			err = job.walk(ctx, len(x.fills), workers, func(ctx context.Context, from, to int) error { return x.batch(ctx, x.fills[from:to]) })
 		}
 	}

@@ -109,6 +109,9 @@ func (j *Job) noteSize(bytes, values int) {
 
 // load reads rows within the list's cap.
 func (j *Job) load(ctx context.Context, ids []string, buffer *[]byte, batch *Batch) (rows []source.Row, err error) {
+	if err := j.refusal(); err != nil {
+		return nil, err
+	}
 	if limit := j.List.MaxKeysPerSecond; limit > 0 {
 		waited, err := j.engine.Board.AwaitCap(ctx, j.List.Name, len(ids), limit)
 		if batch.Throttled += waited; err != nil {

@@ -72,6 +72,9 @@ type pumped struct {
 // Run returns when the feed has closed and all is settled, when ctx ends, or
 // with the error that makes going on pointless.
 func (p *Pump) Run(parent context.Context) error {
+	if _, err := p.Job.engine.Store.Now(parent); err != nil { // retries and settles go by Redis's clock
+		return err
+	}
 	ctx, stop := context.WithCancelCause(parent)
 	defer stop(nil)
 	finished := make(chan pumped)

@@ -51,6 +51,9 @@ func (r *Roster) Stale(list hotkeys.List) bool {
 	return r.all == nil || r.revision != list.IDsRevision || r.queryStale(list)
 }
 
+// Complete reports whether the ids are all there: ids_query, if any, has succeeded at least once.
+func (r *Roster) Complete() bool { return r.all != nil && (r.query == "" || r.queried != nil) }
+
 func (r *Roster) queryStale(list hotkeys.List) bool {
 	return r.query != list.IDsQuery || r.query != "" && time.Now().After(r.queryAt)
 }

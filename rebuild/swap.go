@@ -86,7 +86,7 @@ func (j *Job) mayWrite(c *captured, row source.Row, result *Result, now int64) b
 	case row.Err == nil && !c.snap.Present() && row.Data == nil && !j.Format.HasExpiry():
 		result.Outcome, result.State = Missing, j.absentForNoRow(c.key, now)
 	case row.Err == nil:
-		err := j.clash(c, row.Data)
+		err := j.clash(c, row.Data, now)
 		if err == nil {
 			return true
 		}
@@ -97,17 +97,6 @@ func (j *Job) mayWrite(c *captured, row source.Row, result *Result, now int64) b
 		result.fail(row.Err, false)
 	}
 	return false
-}
-
-// clash finds the foreign values that a format of bare data cannot tell by reading alone.
-func (j *Job) clash(c *captured, data []byte) error {
-	if !c.snap.Present() || j.OverwriteForeign || c.snap.Sealed() && bytes.Equal(c.snap.Value, data) {
-		return nil
-	}
-	if data == nil && j.List.ValueColumn == "" {
-		data = []byte("{}") // what the key would hold, if there were a row
-	}
-	return j.Format.Clash(c.snap.Value, data)
 }
 
 func (j *Job) checkLimits(value []byte) error {

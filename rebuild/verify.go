@@ -8,6 +8,7 @@ import (
 
 	"github.com/preheatd/preheatd/envelope"
 	"github.com/preheatd/preheatd/hotkeys"
+	"github.com/preheatd/preheatd/internal/pause"
 )
 
 // Verdict is how a key stands to its row.
@@ -112,7 +113,7 @@ func (j *Job) Verify(ctx context.Context, ids *hotkeys.IDSet, o VerifyOptions) (
 			return v, err
 		}
 		o.Progress(done, len(suspects))
-		if err := pause(ctx, o.Wait); err != nil {
+		if err := pause.For(ctx, o.Wait); err != nil {
 			return v, err
 		}
 	}
@@ -143,13 +144,4 @@ func (j *Job) record(v *Verification, rank int, verdict Verdict, c *Comparison, 
 		}
 		return finding
 	})
-}
-
-func pause(ctx context.Context, wait time.Duration) error {
-	select {
-	case <-time.After(wait):
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
 }

@@ -1,25 +1,35 @@
 package rebuild
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 )
 
 const (
 	// VetSample is how many ids [Job.Vet] should be given.
 	VetSample = 128
 	// A verdict needs this much evidence.
-	leastRowless = 100
-	leastForeign = 10
+	leastRowless  = 100
+	leastForeign  = 10
+	verdictStands = 5 * time.Second
 )
 
 type vetting struct {
-	proven atomic.Bool // the query has returned a row
-	mu     sync.Mutex
-	sample []string
+	proven  atomic.Bool // the query has returned a row
+	mu      sync.Mutex
+	sample  []string
+	verdict atomic.Pointer[verdict]
+}
+
+// verdict is a refusal that stands for a while, so that a broken list costs Postgres little.
+type verdict struct {
+	err   error
+	until time.Time
 }
 
 // Vet guards against a new or edited list that would do harm. It fails now if
@@ -29,16 +39,20 @@ type vetting struct {
 func (j *Job) Vet(ctx context.Context, sample []string) error {
 	j.vetting.mu.Lock()
 	j.vetting.sample = sample
+	j.vetting.verdict.Store(nil)
 	j.vetting.mu.Unlock()
 	if j.OverwriteForeign || len(sample) < leastForeign {
 		return nil
 	}
 
+	if !j.Format.HasExpiry() {
+		_ = j.Query.Check(ctx) // for its shape; the first load reports any error
+	}
 	var live, foreign, unread int
 	var example, unreadable error
 	for rest := sample; len(rest) > 0; {
 		part := rest[:min(len(rest), j.readSize())]
-		keys, _ := j.capture(ctx, part[:j.affordable(ctx, part)], nil)
+		keys, now := j.capture(ctx, part[:j.affordable(ctx, part)], nil)
 		rest = rest[len(keys):]
 		for i := range keys {
 			c := &keys[i]
@@ -48,8 +62,8 @@ func (j *Job) Vet(ctx context.Context, sample []string) error {
 			if c.state.Kind == KindUnknown || c.state.Kind == KindAbsent {
 				continue
 			}
-			if live++; c.err == nil && j.List.ValueColumn == "" {
-				c.err = j.clash(c, nil)
+			if live++; c.err == nil && j.Query.Shape().Example != nil {
+				c.err = j.clash(c, nil, now)
 			}
 			if c.err != nil {
 				foreign, example = foreign+1, fmt.Errorf("key %q: %w", c.key, c.err)
@@ -68,17 +82,26 @@ func (j *Job) Vet(ctx context.Context, sample []string) error {
 // Proven reports whether the query has returned a row.
 func (j *Job) Proven() bool { return j.vetting.proven.Load() }
 
+// refusal returns the verdict of requireSomeRow, while it stands.
+func (j *Job) refusal() error {
+	if v := j.vetting.verdict.Load(); v != nil && time.Now().Before(v.until) {
+		return v.err
+	}
+	return nil
+}
+
 func (j *Job) requireSomeRow(ctx context.Context, batch *Batch) error {
 	if j.Proven() {
 		return nil
 	}
 	j.vetting.mu.Lock()
 	defer j.vetting.mu.Unlock()
-	if len(j.vetting.sample) < leastRowless {
+	sample := j.vetting.sample
+	if len(sample) < leastRowless {
 		return nil
 	}
-	rowless := 0
-	for part := range slices.Chunk(j.vetting.sample, j.BatchSize()) {
+	var failure error
+	for part := range slices.Chunk(sample, j.BatchSize()) {
 		if j.Proven() {
 			return nil
 		}
@@ -87,13 +110,17 @@ func (j *Job) requireSomeRow(ctx context.Context, batch *Batch) error {
 			return err
 		}
 		for _, row := range rows {
-			if row.Err == nil {
-				rowless++
-			}
+			failure = cmp.Or(failure, row.Err)
 		}
 	}
-	if j.Proven() || rowless < leastRowless {
+	if j.Proven() {
 		return nil
 	}
-	return &BrokenError{Cause: fmt.Errorf("the query finds no row for any of %d sampled ids, such as %q", rowless, j.vetting.sample[0])}
+	cause := fmt.Errorf("the query finds no row for any of %d sampled ids, such as %q", len(sample), sample[0])
+	if failure != nil {
+		cause = fmt.Errorf("%w: %w", cause, failure)
+	}
+	err := &BrokenError{Cause: cause}
+	j.vetting.verdict.Store(&verdict{err: err, until: time.Now().Add(verdictStands)})
+	return err
 }

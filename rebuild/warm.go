@@ -60,8 +60,8 @@ func (j *Job) Warm(parent context.Context, ids *hotkeys.IDSet, workers int, prog
 	return summary, err
 }
 
-// VetUnlessKnown is [Job.Vet] for a run by hand on ids, which are as for
-// [Job.Warm], unless a daemon has already accepted the list as it is now.
+// VetUnlessKnown is [Job.Vet] on ids, which are as for
+// [Job.Warm], unless a runner has already accepted the list as it is now.
 func (j *Job) VetUnlessKnown(ctx context.Context, ids *hotkeys.IDSet, chosenByHand bool) error {
 	progress, _, err := j.engine.Board.Progress(ctx, board.Shard{List: j.List.Name})
 	if err != nil || progress.Vetted == j.List.Definition() {

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/preheatd/preheatd/hotkeys"
+	"github.com/preheatd/preheatd/internal/pause"
 )
 
 // ErrEdited ends a run by hand whose list is no longer what it began with.
@@ -20,7 +21,7 @@ func (j *Job) WhileUnedited(parent context.Context, work func(context.Context) e
 	watched := make(chan struct{})
 	go func() {
 		defer close(watched)
-		for pause(ctx, watchEvery) == nil {
+		for pause.For(ctx, watchEvery) == nil {
 			if j.edited(ctx) {
 				stop(ErrEdited)
 			}

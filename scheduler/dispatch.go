@@ -73,7 +73,7 @@ func (r *runner) keepDispatching() time.Duration {
 func (r *runner) record(batch *rebuild.Batch) {
 	r.countRefills(batch)
 	switch d := &r.dispatch; {
-	case batch.Err != nil && batch.LoadTime == 0:
+	case batch.Err != nil && batch.LoadTime == 0 && !rebuild.IsBroken(batch.Err):
 		// It never reached Postgres, and may only have been of a dead node's keys. Those wait; the list need not.
 	case batch.Err != nil:
 		if errors.Is(batch.Err, source.ErrTimeout) {

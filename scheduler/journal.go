@@ -173,10 +173,10 @@ func (r *runner) post(now int64) board.Post {
 		report.Troubles = append(report.Troubles, board.Trouble{ID: id, Cause: j.troubles[id]})
 	}
 
-	if owed == 0 {
+	if owed == 0 && r.setup.complete {
 		r.reload.loaded = r.reload.target
 	}
-	progress := &board.Progress{Loaded: r.reload.loaded}
+	progress := board.Progress{Loaded: r.reload.loaded}
 	if r.setup.vetted {
 		progress.Vetted = r.started.Definition()
 	}

@@ -20,6 +20,7 @@ type setup struct {
 	inherited bool
 	vetted    bool // for good: the list has found a row and was not refused
 	cleared   bool // writes may go ahead
+	complete  bool // no ids are missing because ids_query has never worked
 	checking  bool
 	checked   bool // Postgres has accepted the query
 }
@@ -57,7 +58,7 @@ func (r *runner) keepSetUp() {
 			refusal = r.job.Vet(r.ctx, ids.Sample(rebuild.VetSample))
 		}
 		return func() {
-			s.busy = false
+			s.busy, s.complete = false, s.roster.Complete()
 			if r.note(idsFault, idsErr); ids == nil || refusal != nil {
 				s.retryAt = time.Now().Add(setupRetry)
 			}
@@ -111,9 +112,12 @@ func (r *runner) checkQuery() {
 
 // adopt switches to a new set of ids.
 func (r *runner) adopt(ids *hotkeys.IDSet) {
-	var added int
+	added, mode := 0, rebuild.IfDue
+	if r.reload.target.Outdates(r.reload.loaded) {
+		mode = rebuild.Always // they may have been missing when the reload began
+	}
 	// A slice that is being looked at belongs to the old table, and will be dropped.
-	if r.table, added = newTable(ids, r.table); added > 0 || r.sweep.busy || r.sweep.unseen != finished {
+	if r.table, added = newTable(ids, r.table, mode); added > 0 || r.sweep.busy || r.sweep.unseen != finished {
 		r.sweep.unseen = 0
 	}
 	r.checkEpoch()

@@ -109,7 +109,7 @@ func (r *runner) stuck(from, to int) (ids []string) {
 
 func (r *runner) applySightings(cursor *int, from int, before []entry, sightings []rebuild.Sighting, err error) error {
 	now := r.now()
-	var due, vanished, unread int
+	var due, absent, vanished, unread int
 	for _, seen := range sightings {
 		i, was := from+seen.Position, &before[seen.Position]
 		e := &r.table.entries[i]
@@ -119,6 +119,9 @@ func (r *runner) applySightings(cursor *int, from int, before []entry, sightings
 		}
 		if seen.State.Due <= now {
 			due++
+		}
+		if seen.State.Kind == rebuild.KindAbsent {
+			absent++
 		}
 		if e.place == inFlight || e.fingerprint != was.fingerprint || e.kind != was.kind {
 			continue // a refresh knows better
@@ -143,15 +146,19 @@ func (r *runner) applySightings(cursor *int, from int, before []entry, sightings
 		r.sweepAll() // a flush that spared the lock, as of one cluster node
 	case hurried && *cursor == from+len(before) && 10*due >= 9*len(before) &&
 		r.started.MaxKeysPerSecond == 0 && r.dispatch.failures == 0 && !r.orders.evicting:
-		r.presumeDue(cursor, now)
+		r.presumeDue(cursor, 10*absent >= 9*len(before), now)
 	}
 	return err
 }
 
-func (r *runner) presumeDue(cursor *int, now int64) {
+func (r *runner) presumeDue(cursor *int, absent bool, now int64) {
+	presumed := rebuild.State{Kind: rebuild.KindUnknown, Due: now}
+	if absent {
+		presumed.Kind = rebuild.KindAbsent // so that reports count them as missing
+	}
 	for to := min(*cursor+presumedSlices*sliceKeys, len(r.table.entries)); *cursor < to; *cursor++ {
 		if e := &r.table.entries[*cursor]; e.place != inFlight && e.failures == 0 && (cursor == &r.sweep.all || e.unseen()) {
-			e.learn(rebuild.State{Kind: rebuild.KindUnknown, Due: now})
+			e.learn(presumed)
 			r.table.file(*cursor, now)
 		}
 	}

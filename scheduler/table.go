@@ -57,8 +57,9 @@ type table struct {
 	turn    bool // fills and refreshes alternate, so that neither starves
 }
 
-// newTable returns a table for ids, with what old knows of them. added is how many are new.
-func newTable(ids *hotkeys.IDSet, old *table) (t *table, added int) {
+// newTable returns a table for ids, with what old knows of them. added is how
+// many are new; those start in that mode.
+func newTable(ids *hotkeys.IDSet, old *table, mode rebuild.Mode) (t *table, added int) {
 	t = &table{ids: ids, entries: make([]entry, ids.Len())}
 	for i := range t.entries {
 		if was := old.find(ids.At(i)); was != nil {
@@ -67,7 +68,7 @@ func newTable(ids *hotkeys.IDSet, old *table) (t *table, added int) {
 				t.entries[i].place = idle
 			}
 		} else {
-			t.entries[i].due = never // until a sweep has seen it
+			t.entries[i].due, t.entries[i].mode = never, mode // until a sweep has seen it
 			added++
 		}
 	}

@@ -29,8 +29,7 @@ or miss changes. Run it again whenever a list's follow changes.`,
 	}
 	setup.Flags().BoolVar(&dryRun, "dry-run", false, "print the SQL, and change nothing")
 	command := &cobra.Command{
-		Use: "follow", Short: "Prepare Postgres for lists that follow commits", Example: example, Args: cobra.NoArgs,
-		RunE: func(*cobra.Command, []string) error { return usageError("follow needs a command: setup") },
+		Use: "follow", Short: "Prepare Postgres for lists that follow commits", Example: example,
 	}
 	command.AddCommand(setup)
 	return command

@@ -15,6 +15,7 @@ import (
 
 	"github.com/preheatd/preheatd/internal/connect"
 	"github.com/preheatd/preheatd/internal/metrics"
+	"github.com/preheatd/preheatd/internal/pause"
 	"github.com/preheatd/preheatd/internal/web"
 	"github.com/preheatd/preheatd/migrations"
 	"github.com/preheatd/preheatd/scheduler"
@@ -115,10 +116,7 @@ func (a *app) awaitServers(ctx context.Context) (*servers, error) {
 		if attempt%10 == 0 && ctx.Err() == nil {
 			a.log.Warn("waiting for the servers", zap.Error(err))
 		}
-		select {
-		case <-time.After(time.Second):
-		case <-ctx.Done():
-		}
+		_ = pause.For(ctx, time.Second) // the loop looks at ctx
 	}
 	return nil, nil
 }

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/redis/go-redis/v9"
+
+	"github.com/preheatd/preheatd/internal/pause"
 )
 
 //go:embed cap.lua
@@ -32,12 +34,10 @@ func (b *Board) AwaitCap(ctx context.Context, list string, keys, perSecond int) 
 		if booked = wait <= bookingHorizon; !booked {
 			wait -= rand.N(bookingHorizon) // at random, so that no caller always loses
 		}
-		select {
-		case <-time.After(wait):
-			waited += wait
-		case <-ctx.Done():
-			return waited, ctx.Err()
+		if err := pause.For(ctx, wait); err != nil {
+			return waited, err
 		}
+		waited += wait
 	}
 	return waited, nil
 }

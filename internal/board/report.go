@@ -66,18 +66,16 @@ const (
 // Post is what a runner publishes in one tick.
 type Post struct {
 	Report   Report
-	Sample   *Sample   // if one is due
-	Progress *Progress // if it is known
+	Sample   *Sample // if one is due
+	Progress Progress
 }
 
 // Publish stores a post.
 func (b *Board) Publish(ctx context.Context, post Post) error {
 	pipe, shard := b.rdb.Pipeline(), post.Report.Shard
 	pipe.Set(ctx, b.reportKey(shard), encode(post.Report), retention)
-	if post.Progress != nil {
-		b.published.Store(shard, *post.Progress)
-		pipe.Set(ctx, b.progressKey(shard), encode(*post.Progress), retention)
-	}
+	b.published.Store(shard, post.Progress)
+	pipe.Set(ctx, b.progressKey(shard), encode(post.Progress), retention)
 	if post.Sample != nil {
 		pipe.RPush(ctx, b.historyKey(shard), encode(*post.Sample))
 		pipe.LTrim(ctx, b.historyKey(shard), -samplesKept, -1)

@@ -13,8 +13,9 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
+
+	"github.com/preheatd/preheatd/internal/sqlstate"
 )
 
 // ErrUnusable marks a failure that waiting will not cure: a malformed URL,
@@ -89,8 +90,7 @@ func PingPostgres(ctx context.Context, pool *pgxpool.Pool) error {
 	var standby bool
 	err := pool.QueryRow(ctx, "SELECT pg_is_in_recovery()").Scan(&standby)
 	const invalidAuthorization, unknownDatabase = "28", "3D000"
-	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok &&
-		(strings.HasPrefix(refusal.Code, invalidAuthorization) || refusal.Code == unknownDatabase) {
+	if sqlstate.Is(err, invalidAuthorization, unknownDatabase) {
 		return fmt.Errorf("the Postgres URL %w: %w", ErrUnusable, err)
 	}
 	if err != nil {

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/preheatd/preheatd/internal/pause"
 )
 
 // Report is what the demo measured.
@@ -67,7 +69,7 @@ func Run(ctx context.Context, binary string, out *os.File) (report Report, err e
 			return report, fmt.Errorf("the scene %q did not turn out as promised: %w", script.title, err)
 		}
 		if v.live { // time to read the outcome
-			if err := pause(ctx, breath); err != nil {
+			if err := pause.For(ctx, breath); err != nil {
 				return report, err
 			}
 		}
@@ -114,7 +116,7 @@ func (t *take) beginMeasuring(ctx context.Context) (err error) {
 
 // measure lets the readers go on for a while, and then takes the scene's figures.
 func (t *take) measure(ctx context.Context, after time.Duration) error {
-	if err := pause(ctx, after); err != nil {
+	if err := pause.For(ctx, after); err != nil {
 		return err
 	}
 	to, err := t.reading(ctx)
@@ -138,18 +140,9 @@ func await(ctx context.Context, what string, holds func() (bool, error)) (time.D
 			return time.Since(began), err
 		}
 		// The pause grows with the wait, so it adds about a twentieth to the figure.
-		if err := pause(ctx, time.Since(began)/20); err != nil {
+		if err := pause.For(ctx, time.Since(began)/20); err != nil {
 			return 0, err
 		}
 	}
 	return 0, fmt.Errorf("waited %v for %s", patience, what)
-}
-
-func pause(ctx context.Context, length time.Duration) error {
-	select {
-	case <-time.After(length):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
 }

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/redis/go-redis/v9"
+
+	"github.com/preheatd/preheatd/internal/pause"
 )
 
 const (
@@ -31,7 +33,7 @@ func (t *take) follow(ctx context.Context) (string, error) {
 		if arrivals[i], err = t.timeCommit(ctx, 1+i, 200+i); err != nil {
 			return "", err
 		}
-		if err := pause(ctx, 20*time.Millisecond); err != nil {
+		if err := pause.For(ctx, 20*time.Millisecond); err != nil {
 			return "", err
 		}
 	}
@@ -67,7 +69,7 @@ func (t *take) startFollowing(ctx context.Context) error {
 	}); err != nil {
 		return fmt.Errorf("%w: %s", err, problem)
 	}
-	return pause(ctx, breath) // following begins with a reload of the list
+	return pause.For(ctx, breath) // following begins with a reload of the list
 }
 
 // timeCommit returns how long it takes until a new price can be read from Redis.

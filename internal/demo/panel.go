@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/preheatd/preheatd/internal/pause"
 )
 
 const (
@@ -18,7 +20,7 @@ func (s *stage) watch(ctx context.Context) {
 	defer s.view.show(nil)
 	var history []Figures
 	last, err := s.reading(ctx)
-	for err == nil && pause(ctx, panelEvery) == nil {
+	for err == nil && pause.For(ctx, panelEvery) == nil {
 		var now reading
 		if now, err = s.reading(ctx); err != nil {
 			return // the scene meets the same error, and reports it

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"time"
+
+	"github.com/preheatd/preheatd/internal/pause"
 )
 
 // script is one scene. play returns its outcome, or why it broke its promise.
@@ -104,11 +106,11 @@ func (t *take) staleJob(ctx context.Context) (string, error) {
 		return "", err
 	}
 	t.view.tell(fmt.Sprintf("A refresh of %s reads the price %d from Postgres, and stalls.", key, oldPrice))
-	if err := errors.Join(pause(ctx, breath), t.app.publish(ctx, key, id, newPrice)); err != nil {
+	if err := errors.Join(pause.For(ctx, breath), t.app.publish(ctx, key, id, newPrice)); err != nil {
 		return "", err
 	}
 	t.view.tell(fmt.Sprintf("The application commits the price %d, and writes it to Redis.", newPrice))
-	if err := errors.Join(pause(ctx, breath), gate.Rollback(ctx)); err != nil {
+	if err := errors.Join(pause.For(ctx, breath), gate.Rollback(ctx)); err != nil {
 		return "", err
 	}
 	t.view.tell(fmt.Sprintf("The refresh wakes up, and tries to write %d.", oldPrice))

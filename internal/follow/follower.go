@@ -12,6 +12,7 @@ import (
 
 	"github.com/preheatd/preheatd/hotkeys"
 	"github.com/preheatd/preheatd/internal/connect"
+	"github.com/preheatd/preheatd/internal/pause"
 	"github.com/preheatd/preheatd/rebuild"
 )
 
@@ -64,13 +65,13 @@ func (f *Follower) Run(ctx context.Context) {
 		defer f.mu.Unlock()
 		clear(f.problems)
 	}()
-	for pause := firstReconnect; ; pause = min(2*pause, lastReconnect) {
+	for wait := firstReconnect; ; wait = min(2*wait, lastReconnect) {
 		began := time.Now()
 		f.attempt(ctx)
 		if time.Since(began) > lastReconnect {
-			pause = firstReconnect
+			wait = firstReconnect
 		}
-		if !sleep(ctx, pause) {
+		if pause.For(ctx, wait) != nil {
 			return
 		}
 	}
@@ -129,13 +130,4 @@ func (f *Follower) noLongerFollowing(list string) {
 	if f.problems[list] == "" {
 		delete(f.problems, list)
 	}
-}
-
-// sleep reports whether ctx outlasted the pause.
-func sleep(ctx context.Context, pause time.Duration) bool {
-	select {
-	case <-time.After(pause):
-	case <-ctx.Done():
-	}
-	return ctx.Err() == nil
 }

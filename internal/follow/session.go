@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/preheatd/preheatd/hotkeys"
+	"github.com/preheatd/preheatd/internal/pause"
 )
 
 // tailRetry is the wait after a list has failed.
@@ -55,7 +56,7 @@ func (f *Follower) runSession(ctx context.Context, pool *pgxpool.Pool) error {
 		if len(ready) > 0 {
 			break
 		}
-		if !sleep(ctx, s.CheckEvery) {
+		if pause.For(ctx, s.CheckEvery) != nil {
 			return ctx.Err()
 		}
 	}
@@ -92,7 +93,7 @@ func (s *session) supervise(ctx context.Context) error {
 		}
 		s.stream.cleared.Store(position)
 		s.reconcile(ctx, ready)
-		if !sleep(ctx, s.CheckEvery) {
+		if pause.For(ctx, s.CheckEvery) != nil {
 			return ctx.Err()
 		}
 	}

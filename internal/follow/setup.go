@@ -11,6 +11,7 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/preheatd/preheatd/hotkeys"
+	"github.com/preheatd/preheatd/internal/sqlstate"
 )
 
 // SetupResult is what [Setup] did, or would do.
@@ -64,7 +65,7 @@ func Setup(ctx context.Context, pool *pgxpool.Pool, lists []hotkeys.List, dryRun
 func execute(ctx context.Context, tx pgx.Tx, statements []string) error {
 	for _, statement := range statements {
 		_, err := tx.Exec(ctx, statement)
-		if sqlState(err) == insufficientPrivilege {
+		if sqlstate.Of(err) == insufficientPrivilege {
 			err = fmt.Errorf("%w; connect as a role that owns the tables and the publication and has CREATE on the database, "+
 				"or have one run what --dry-run prints", err)
 		}

@@ -11,6 +11,7 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/preheatd/preheatd/hotkeys"
+	"github.com/preheatd/preheatd/internal/sqlstate"
 )
 
 // idType is the type of a followed column, under any domain.
@@ -110,7 +111,7 @@ func (r *respelling) add(ctx context.Context, ids []string) error {
 	texts := ids
 	if needsServer {
 		var err error
-		if texts, err = r.asPostgresWrites(ctx, ids); strings.HasPrefix(sqlState(err), "22") {
+		if texts, err = r.asPostgresWrites(ctx, ids); strings.HasPrefix(sqlstate.Of(err), "22") {
 			return r.isolate(ctx, ids, err)
 		} else if err != nil {
 			return err

@@ -14,6 +14,7 @@ import (
 	"github.com/jackc/pgx/v5/pgproto3"
 
 	"github.com/preheatd/preheatd/internal/connect"
+	"github.com/preheatd/preheatd/internal/sqlstate"
 )
 
 const (
@@ -172,15 +173,8 @@ var fixes = map[string]string{
 }
 
 func explain(step string, err error) error {
-	if fix, known := fixes[sqlState(err)]; known {
+	if fix, known := fixes[sqlstate.Of(err)]; known {
 		return fmt.Errorf("%s: %w; %s", step, err, fix)
 	}
 	return fmt.Errorf("%s: %w", step, err)
-}
-
-func sqlState(err error) string {
-	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok {
-		return refusal.Code
-	}
-	return ""
 }

@@ -10,7 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/preheatd/preheatd/hotkeys"
-	"github.com/preheatd/preheatd/internal/board"
+	"github.com/preheatd/preheatd/internal/pause"
 	"github.com/preheatd/preheatd/rebuild"
 )
 
@@ -93,7 +93,7 @@ func (t *tail) run(ctx context.Context) error {
 	if ids == nil {
 		return err
 	}
-	if err := t.vet(ctx, job, ids); err != nil {
+	if err := job.VetUnlessKnown(ctx, ids, false); err != nil {
 		return err
 	}
 	if err := t.adopt(ctx, ids); err != nil {
@@ -114,17 +114,8 @@ func (t *tail) run(ctx context.Context) error {
 	return parts.Wait()
 }
 
-// vet checks a definition that no runner has yet passed.
-func (t *tail) vet(ctx context.Context, job *rebuild.Job, ids *hotkeys.IDSet) error {
-	progress, _, err := t.session.Engine.Board.Progress(ctx, board.Shard{List: t.list.Name})
-	if err != nil || progress.Vetted == t.list.Definition() {
-		return err
-	}
-	return job.Vet(ctx, ids.Sample(rebuild.VetSample))
-}
-
 func (t *tail) keepIDs(ctx context.Context, job *rebuild.Job, roster *rebuild.Roster, ids *hotkeys.IDSet) error {
-	for sleep(ctx, t.session.CheckEvery/4) {
+	for pause.For(ctx, t.session.CheckEvery/4) == nil {
 		// If only ids_query fails, the runner reports it.
 		next, err := roster.Update(ctx, *t.latest.Load())
 		if next == nil {
@@ -132,7 +123,7 @@ func (t *tail) keepIDs(ctx context.Context, job *rebuild.Job, roster *rebuild.Ro
 		}
 		if next != ids {
 			ids = next
-			if err := t.vet(ctx, job, ids); err != nil {
+			if err := job.VetUnlessKnown(ctx, ids, false); err != nil {
 				return err
 			}
 			if err := t.adopt(ctx, ids); err != nil {
@@ -225,7 +216,7 @@ func (t *tail) requestReloads(ctx context.Context) error {
 		case <-ctx.Done():
 			return ctx.Err()
 		}
-		if !sleep(ctx, time.Until(s.pace.next(name))) {
+		if pause.For(ctx, time.Until(s.pace.next(name))) != nil {
 			return ctx.Err()
 		}
 		select {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/jackc/pgx/v5"
@@ -29,11 +28,6 @@ func blame(err error) error {
 	return err
 }
 
-func inClass(err error, classes ...string) bool {
-	code := sqlState(err)
-	return code != "" && slices.Contains(classes, code[:2])
-}
-
 // selection is a user's SELECT in a form that can be selected from.
 type selection struct {
 	from      string // "(…) q"
@@ -42,8 +36,8 @@ type selection struct {
 }
 
 // describe has Postgres check that sql is one SELECT. Nothing is executed.
-func (s *Source) describe(ctx context.Context, sql string) (found selection, err error) {
-	err = s.withConn(ctx, func(ctx context.Context, conn *pgx.Conn) error {
+func (s *Source) describe(ctx context.Context, sql string, p *pace) (found selection, err error) {
+	err = s.withConn(ctx, p, func(ctx context.Context, conn *pgx.Conn) error {
 		// Alone first, so that an error speaks of the user's text and not of our wrapper.
 		described, err := conn.PgConn().Prepare(ctx, "", sql, nil)
 		if inClass(err, "22") { // a malformed constant
@@ -73,7 +67,7 @@ func (s *Source) describe(ctx context.Context, sql string) (found selection, err
 // EachID passes each value of the query's first column to visit, as text, and
 // skips NULLs. The bytes are valid only during the call.
 func (s *Source) EachID(ctx context.Context, idsQuery string, visit func(id []byte) error) error {
-	ids, err := s.describe(ctx, idsQuery)
+	ids, err := s.describe(ctx, idsQuery, nil)
 	if err == nil && len(ids.paramOIDs) > 0 {
 		err = invalid("it takes no parameters")
 	}

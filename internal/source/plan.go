@@ -26,14 +26,16 @@ type plan struct {
 	paramOID    uint32
 	paramFormat int16
 	idBits      int
+	shape       Shape
+	pace        *pace
 }
 
 func (q *Query) makePlan(ctx context.Context) (*plan, error) {
-	query, err := q.source.describe(ctx, q.spec.SQL)
+	query, err := q.source.describe(ctx, q.spec.SQL, &q.pace)
 	if err != nil {
 		return nil, err
 	}
-	p := &plan{fields: query.fields, formats: make([]int16, len(query.fields))}
+	p := &plan{pace: &q.pace, fields: query.fields, formats: make([]int16, len(query.fields))}
 	selected := []string{"q.*"}
 	for i, field := range query.fields {
 		column, native := nativeColumns[field.DataTypeOID]
@@ -51,6 +53,7 @@ func (q *Query) makePlan(ctx context.Context) (*plan, error) {
 	if p.encoder, err = q.spec.Format.NewRowEncoder(p.columns, q.spec.ValueColumn); err != nil {
 		return nil, &InvalidError{Cause: err}
 	}
+	p.shape = p.shapeOf(q.spec.ValueColumn)
 	if err := q.planIDs(ctx, p, query.paramOIDs); err != nil {
 		return nil, err
 	}
@@ -86,7 +89,7 @@ func (q *Query) planIDs(ctx context.Context, p *plan, paramOIDs []uint32) error 
 	if arrayMatching[p.paramOID] != byNothing {
 		return nil
 	}
-	return q.source.withConn(ctx, func(ctx context.Context, conn *pgx.Conn) error {
+	return q.source.withConn(ctx, &q.pace, func(ctx context.Context, conn *pgx.Conn) error {
 		var isArray bool
 		err := conn.QueryRow(ctx, "SELECT typcategory = 'A' FROM pg_catalog.pg_type WHERE oid = $1", p.paramOID).Scan(&isArray)
 		if err == nil && !isArray {
@@ -94,6 +97,34 @@ func (q *Query) planIDs(ctx context.Context, p *plan, paramOIDs []uint32) error 
 		}
 		return err
 	})
+}
+
+// Shape is what a query's data can be, whatever the row.
+type Shape struct {
+	Example  []byte // a whole row with nothing in its fields; nil with a value column
+	Freeform bool   // the value column is text or bytes
+}
+
+// Shape is known once the query has been checked or loaded.
+func (q *Query) Shape() Shape {
+	if p := q.plan.Load(); p != nil {
+		return p.shape
+	}
+	return Shape{}
+}
+
+func (p *plan) shapeOf(valueColumn string) (shape Shape) {
+	cells := make([]envelope.Cell, len(p.columns))
+	for i, column := range p.columns {
+		cells[i] = envelope.Cell{Null: column.Kind != envelope.KindJSON, Text: []byte("{}")}
+		if column.Name == valueColumn {
+			shape.Freeform = column.Kind == envelope.KindText || column.Kind == envelope.KindBytes
+		}
+	}
+	if valueColumn == "" {
+		shape.Example, _ = p.encoder.Append(nil, cells)
+	}
+	return shape
 }
 
 func qualified(field pgconn.FieldDescription) string {
@@ -109,7 +140,7 @@ func (p *plan) fits(result []pgconn.FieldDescription) bool {
 }
 
 func (p *plan) statement(a *asked) statement {
-	stmt := statement{sql: p.sql, resultFormats: p.formats}
+	stmt := statement{sql: p.sql, pace: p.pace, resultFormats: p.formats}
 	if p.matching != byNothing {
 		stmt.paramOIDs, stmt.paramFormats = []uint32{p.paramOID}, []int16{p.paramFormat}
 		stmt.bind = func(conn *pgx.Conn) ([][]byte, error) {

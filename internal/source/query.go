@@ -36,6 +36,7 @@ type Query struct {
 	source *Source
 	spec   Spec
 	plan   atomic.Pointer[plan]
+	pace   pace
 }
 
 // Query returns a query that is checked on first use.
@@ -59,7 +60,9 @@ func (q *Query) currentPlan(ctx context.Context) (*plan, error) {
 		return p, nil
 	}
 	p, err := q.makePlan(ctx)
-	q.plan.Store(p)
+	if err == nil {
+		q.plan.Store(p)
+	}
 	return p, err
 }
 
@@ -70,11 +73,7 @@ func (q *Query) Load(ctx context.Context, ids []string, buffer *[]byte) ([]Row, 
 	rows := make([]Row, len(ids))
 	err := q.load(ctx, ids, rows, buffer)
 	if mayBeOneRow(err) && !q.spec.Single {
-		if err = q.load(ctx, nil, nil, buffer); mayBeOneRow(err) {
-			err = &InvalidError{Cause: err} // it fails with no ids at all
-		} else if err == nil {
-			err = q.isolate(ctx, ids, rows, buffer)
-		}
+		err = q.isolate(ctx, ids, rows, buffer)
 	}
 	return rows, queryError(err)
 }
@@ -84,31 +83,6 @@ func queryError(err error) error {
 		return nil
 	}
 	return fmt.Errorf("query: %w", blame(err))
-}
-
-// mayBeOneRow reports an error that a single id or row can cause: cardinality,
-// bad data, a constraint, a function's own error, or a limit.
-func mayBeOneRow(err error) bool { return inClass(err, "21", "22", "23", "38", "39", "54", "P0") }
-
-// isolate halves a failed batch until each failure has one id.
-func (q *Query) isolate(ctx context.Context, ids []string, rows []Row, buffer *[]byte) error {
-	middle := len(ids) / 2
-	for _, half := range [][2]int{{0, middle}, {middle, len(ids)}} {
-		ids, rows := ids[half[0]:half[1]], rows[half[0]:half[1]]
-		if len(ids) == 0 {
-			continue
-		}
-		err := q.load(ctx, ids, rows, buffer)
-		if mayBeOneRow(err) && len(ids) == 1 {
-			rows[0], err = Row{Err: queryError(err)}, nil
-		} else if mayBeOneRow(err) {
-			err = q.isolate(ctx, ids, rows, buffer)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 // load runs one statement, and a second with a new plan if a table has changed under the first.
@@ -124,7 +98,7 @@ func (q *Query) load(ctx context.Context, ids []string, rows []Row, buffer *[]by
 			return p.read(result, a, rows, buffer)
 		})
 		const formatCountDiffers = "08P01"
-		if !errors.Is(err, errColumnsDiffer) && sqlState(err) != formatCountDiffers && !inClass(err, "42") {
+		if !errors.Is(err, errColumnsDiffer) && !inClass(err, formatCountDiffers, "42") {
 			return err
 		}
 		if q.plan.CompareAndSwap(p, nil); attempt > 0 {
@@ -176,6 +150,7 @@ func (p *plan) read(result *pgconn.ResultReader, a *asked, rows []Row, buffer *[
 		if index == noSlot {
 			continue
 		}
+		rows[i] = Row{} // a statement that was cut short may have been here before
 		switch slot := &slots[index]; {
 		case slot.err != nil:
 			rows[i].Err = slot.err

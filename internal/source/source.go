@@ -5,7 +5,6 @@ package source
 import (
 	"context"
 	"errors"
-	"fmt"
 	"strconv"
 	"sync/atomic"
 	"time"
@@ -13,7 +12,8 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
-	"golang.org/x/sync/semaphore"
+
+	"github.com/preheatd/preheatd/internal/sqlstate"
 )
 
 // ErrTimeout means that a statement ran for longer than it may.
@@ -26,40 +26,20 @@ const replyGrace = 2 * time.Second
 type Source struct {
 	pool    *pgxpool.Pool
 	primary *pgxpool.Pool // the registry's server, which a standby is measured against
-	slots   *semaphore.Weighted
+	slots   slots
 	timeout time.Duration
 	standby atomic.Bool
 }
 
 // New returns a source that runs at most conns statements at a time. primary may be pool itself.
 func New(pool, primary *pgxpool.Pool, conns int, timeout time.Duration) *Source {
-	return &Source{pool: pool, primary: primary, slots: semaphore.NewWeighted(int64(conns)), timeout: timeout}
-}
-
-// withConn lends a connection. Waiting for one does not count towards the timeout.
-func (s *Source) withConn(ctx context.Context, use func(context.Context, *pgx.Conn) error) error {
-	if err := s.slots.Acquire(ctx, 1); err != nil {
-		return err
-	}
-	defer s.slots.Release(1)
-	bounded, cancel := context.WithTimeout(ctx, s.timeout+replyGrace)
-	defer cancel()
-
-	conn, err := s.pool.Acquire(bounded)
-	if err != nil {
-		return fmt.Errorf("connect to Postgres: %w", err)
-	}
-	defer conn.Release()
-	err = use(bounded, conn.Conn())
-	if err != nil && ctx.Err() == nil && (sqlState(err) == queryCanceled || bounded.Err() != nil) {
-		return fmt.Errorf("%w after %s: %w", ErrTimeout, s.timeout, err)
-	}
-	return err
+	return &Source{pool: pool, primary: primary, slots: newSlots(conns), timeout: timeout}
 }
 
 // statement is SQL with at most one parameter.
 type statement struct {
 	sql           string
+	pace          *pace
 	paramOIDs     []uint32
 	paramFormats  []int16
 	resultFormats []int16
@@ -85,7 +65,7 @@ func (s *Source) run(ctx context.Context, stmt statement, read func(*pgconn.Resu
 				return err
 			}
 		}
-		err = s.withConn(ctx, func(ctx context.Context, conn *pgx.Conn) error {
+		err = s.withConn(ctx, stmt.pace, func(ctx context.Context, conn *pgx.Conn) error {
 			return s.runOn(ctx, conn, stmt, needed, read)
 		})
 		if !errors.Is(err, errBehind) {
@@ -148,13 +128,14 @@ func (s *Source) checkReplayed(result *pgconn.Result, needed int64) error {
 
 const queryCanceled = "57014"
 
-// sqlState is the code of an error that Postgres gave for a statement, or "".
-func sqlState(err error) string {
+// statementCode is the code with which Postgres refused a statement, or "". A refused login has none.
+func statementCode(err error) string {
 	if _, connecting := errors.AsType[*pgconn.ConnectError](err); connecting {
 		return ""
 	}
-	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok {
-		return refusal.Code
-	}
-	return ""
+	return sqlstate.Of(err)
+}
+
+func inClass(err error, classes ...string) bool {
+	return statementCode(err) != "" && sqlstate.Is(err, classes...)
 }

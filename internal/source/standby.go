@@ -45,7 +45,7 @@ SELECT system_identifier, pg_is_in_recovery(),
 FROM pg_control_system()`
 
 func (s *Source) sourcePosition(ctx context.Context) (p walPosition, err error) {
-	err = s.withConn(ctx, func(ctx context.Context, conn *pgx.Conn) error {
+	err = s.withConn(ctx, new(pace), func(ctx context.Context, conn *pgx.Conn) error {
 		return conn.QueryRow(ctx, selectPosition).Scan(&p.system, &p.standby, &p.at)
 	})
 	return p, err

@@ -269,3 +269,50 @@ func TestServersThatCannotBeUsed(t *testing.T) {
 		})
 	}
 }
+
+func TestRawRecognisesItsOwnValues(t *testing.T) {
+	t.Parallel()
+	t.Run("a row that looks like a wrapper", func(t *testing.T) {
+		t.Parallel()
+		r := rig.New(t)
+		r.Shops(20, time.Hour, "format = 'raw', query = 'SELECT id AS code, name AS value, now() AS expires_at FROM shop WHERE id = ANY($1)'")
+		r.MustRun(warmShops...)
+		r.Exec("DELETE FROM shop WHERE id = 1")
+		require.Equal(t, summary{Total: 20, Changed: 19, Missing: 1}, summaryOf(t, r.MustRun(warmShops...)))
+		require.Empty(t, r.Get(key))
+	})
+	for name, column := range map[string]string{"text": "name", "bytes": "decode(name, 'escape') AS name"} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			r := rig.New(t)
+			r.Shops(1, time.Hour, rawName)
+			setQuery(r, "SELECT id, "+column+" FROM shop WHERE id = ANY($1)")
+			for _, value := range []string{`\000`, "hi", `{"a":1}`, `\377`} {
+				r.Exec(rename, value)
+				s := summaryOf(t, r.MustRun(warmShops...))
+				require.Equal(t, 1, s.Filled+s.Changed, value)
+			}
+			r.Exec("DELETE FROM shop")
+			r.MustRun(warmShops...)
+			require.EqualValues(t, -2, r.TTL(key))
+		})
+	}
+}
+
+func TestAnyErrorCodeCanBeOneRows(t *testing.T) {
+	r := presentShops(t, 200)
+	r.Exec(`CREATE FUNCTION label(id bigint) RETURNS text LANGUAGE plpgsql AS $$ BEGIN
+		IF id = 150 THEN RAISE USING ERRCODE = 'ZZ001'; ELSIF id <> 100 THEN RETURN 'fine'; END IF; END $$`)
+	setQuery(r, "SELECT id, label(id) FROM shop WHERE id = ANY($1)")
+	result := r.Run(warmShops...)
+	require.Equal(t, summary{Total: 200, Changed: 198, Failed: 2}, summaryOf(t, result.Stdout))
+	require.Contains(t, result.Stderr, `id "100"`)
+}
+
+func TestWarmEndsWithoutRedisTime(t *testing.T) {
+	r := presentShops(t, 2)
+	require.NoError(t, r.Redis.Do(t.Context(), "acl", "setuser", "default", "-time").Err())
+	result := r.Run(warmShops...)
+	require.Equal(t, 1, result.Code)
+	require.Contains(t, result.Stderr, "read the time from Redis")
+}

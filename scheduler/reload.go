@@ -2,6 +2,7 @@ package scheduler
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/preheatd/preheatd/internal/board"
 	"github.com/preheatd/preheatd/rebuild"
@@ -45,5 +46,7 @@ func (r *runner) checkEpoch() {
 		e.mode, e.badID, e.losses = rebuild.Always, false, 0
 	}
 	r.table.startOver(r.now())
-	r.sweepAll()
+	if !slices.Equal(epoch.Masters, old.Masters) {
+		r.sweepAll() // keys that a failover lost go before those that it only made doubtful
+	}
 }

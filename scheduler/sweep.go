@@ -9,14 +9,14 @@ import (
 )
 
 const (
-	sliceKeys = 500
+	sliceKeys = 1000
 	// Keys checked each tick: of one shard, and of all shards together. A pass
 	// goes faster than that only to stay within longestPass.
 	shardBudget, sharedBudget = 5000, 30_000
 	longestPass               = 30 * time.Second
 	// presumedSlices follow a slice that was nearly all due, and are refreshed
 	// unseen. That is safe, as a refresh checks for itself, and spares a read.
-	presumedSlices = 15
+	presumedSlices = 11
 )
 
 // finished is the cursor of a hurried pass that is not under way.
@@ -56,7 +56,7 @@ func (s *sweep) next(entries []entry) *int {
 func (r *runner) passLength() time.Duration {
 	budget := max(1, min(shardBudget, sharedBudget/r.orders.shardsInAll))
 	ticks := (len(r.table.entries) + budget - 1) / budget
-	limit := max(min(longestPass, r.started.Ahead()/3)*9/10, min(r.Tick, time.Second))
+	limit := max(min(longestPass, r.started.Ahead()/3)*95/100, min(r.Tick, time.Second))
 	return min(time.Duration(ticks)*r.Tick, limit)
 }
 

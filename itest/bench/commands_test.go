@@ -76,4 +76,3 @@ func BenchmarkScale(b *testing.B) {
 		})
 	}
 }
-

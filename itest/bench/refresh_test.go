@@ -108,6 +108,10 @@ func BenchmarkShapes(b *testing.B) {
 			s.warm("items")
 			rates := inTurn(rounds, func() float64 { return s.warm("items") }, base.unguarded)
 			reportBeside(b, rates[0], rates[1])
+			var p50, p99 float64
+			latencies := s.Redis.InfoMap(b.Context(), "latencystats").Item("Latencystats", "latency_percentiles_usec_evalsha")
+			_, _ = fmt.Sscanf(latencies, "p50=%f,p99=%f", &p50, &p99)
+			b.ReportMetric(p99/1000, "script-p99-ms")
 		})
 	}
 }

@@ -296,3 +296,22 @@ func TestCapIsSharedByDaemonAndWarm(t *testing.T) {
 	const batch, jitter = perSecond / 10, 400
 	require.GreaterOrEqual(t, slices.Max(written)-slices.Min(written), int64((2*keys-batch)*1000/perSecond-jitter))
 }
+
+func TestUnchangedIDsAreNotReadAgain(t *testing.T) {
+	t.Parallel()
+	r := rig.New(t)
+	r.Shops(3, 2*time.Second)
+	r.Daemon("a", "--tick", "1s")
+	r.AwaitShops(3, "old")
+
+	tx, err := r.DB.Begin(t.Context())
+	require.NoError(t, err)
+	defer func() { _ = tx.Rollback(t.Context()) }()
+	_, err = tx.Exec(t.Context(), "LOCK preheat.hot_keys")
+	require.NoError(t, err)
+	r.Throughout(3*time.Second, "nobody waits to read hot_keys", func() bool {
+		var waiting bool
+		require.NoError(t, tx.QueryRow(t.Context(), "SELECT EXISTS (SELECT FROM pg_locks WHERE relation = 'preheat.hot_keys'::regclass AND NOT granted)").Scan(&waiting))
+		return !waiting
+	})
+}

@@ -151,7 +151,7 @@ func TestRecoveryIsNoStampede(t *testing.T) {
 	loads := r.Loads(began)
 	require.Equal(t, 2*shops, rig.Loaded(loads), "one fill and one settle each, so none has lapsed")
 	var early []int
-	for _, load := range loads[:6] { // one finds Postgres back; those after it run side by side
+	for _, load := range loads[:8] { // one finds Postgres back; the six after it run side by side
 		early = append(early, load.IDs...)
 	}
 	for id := 1; id <= 2*batch; id++ {

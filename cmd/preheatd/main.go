@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"runtime"
 	"syscall"
 	_ "time/tzdata" // time_zone must work in an image without zone files
 
@@ -35,6 +36,9 @@ func usageError(message string) error { return &exitError{code: exitUsage, cause
 func main() { os.Exit(execute()) }
 
 func execute() int {
+	// With a small heap the collector would run every few batches. Untouched memory spaces it out.
+	defer runtime.KeepAlive(make([]byte, 16<<20))
+
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"runtime"
 	"slices"
 	"strings"
 	"time"
@@ -88,8 +87,6 @@ func (s *servers) preview(ctx context.Context, job *rebuild.Job, ids *hotkeys.ID
 }
 
 func (s *servers) write(ctx context.Context, job *rebuild.Job, ids *hotkeys.IDSet) (warmResult, error) {
-	// A warm keeps so little that the collector would run every few batches. Untouched memory spaces it out.
-	defer runtime.KeepAlive(make([]byte, 16<<20))
 	total := job.List.IDCount
 	if ids != nil {
 		total = ids.Len()

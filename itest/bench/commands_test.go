@@ -1,13 +1,13 @@
 package bench
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
-	"runtime"
 	"strconv"
 	"strings"
-	"syscall"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 )
@@ -61,18 +61,27 @@ func BenchmarkScale(b *testing.B) {
 			s := newSite(b, typicalItems(keys))
 			s.idList = nil
 			s.warm("items")
-			var peak int64
+			var peak float64
 			millis := medianMillis(3, func() {
-				command := s.Command("warm", "--list", "items")
-				s.Launch(command).Succeed()
-				peak = command.ProcessState.SysUsage().(*syscall.Rusage).Maxrss
+				warm := s.Start("warm", "--list", "items")
+				for polls := time.Tick(2 * time.Millisecond); warm.Running(); <-polls {
+					peak = max(peak, peakMiB(warm.Pid()))
+				}
+				warm.Succeed()
 			})
-			if runtime.GOOS != "darwin" {
-				peak <<= 10
-			}
 			b.ReportMetric(0, "ns/op")
 			b.ReportMetric(millis, "ms")
-			b.ReportMetric(float64(peak)/(1<<20), "MiB")
+			b.ReportMetric(peak, "MiB")
 		})
 	}
+}
+
+// peakMiB is a running process's highest resident memory, or 0 off Linux. The
+// rusage of an ended one would not do: it starts from its parent's.
+func peakMiB(pid int) float64 {
+	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+	_, rest, _ := strings.Cut(string(status), "VmHWM:")
+	var kib float64
+	_, _ = fmt.Sscan(rest, &kib)
+	return kib / 1024
 }

@@ -33,11 +33,15 @@ func TestTLSWithClientCertificates(t *testing.T) {
 
 // grantDocumentedACL creates the user that the manual describes.
 func grantDocumentedACL(t *testing.T, node *testbed.RedisServer) {
-	manual, err := os.ReadFile("../../docs/topologies.md")
+	manual, err := os.ReadFile("../../docs/operations.md")
 	require.NoError(t, err)
-	words := strings.Fields(regexp.MustCompile("ACL SETUSER[^`]*").FindString(string(manual)))
-	require.NotEmpty(t, words)
-	require.NoError(t, node.Client().ACLSetUser(t.Context(), words[2], words[3:]...).Err())
+	lines := regexp.MustCompile("(?m)^ACL SETUSER .*").FindAllString(string(manual), -1)
+	require.NotEmpty(t, lines)
+	for _, line := range lines {
+		if words := strings.Fields(line); !strings.Contains(line, "no-touch") { // optional, and unknown to Redis 7.0
+			require.NoError(t, node.Client().ACLSetUser(t.Context(), words[2], words[3:]...).Err())
+		}
+	}
 }
 
 func TestDocumentedACLIsEnough(t *testing.T) {

@@ -67,8 +67,8 @@ func (r *Rig) Shops(rows int, ttl time.Duration, set ...string) {
 		CREATE TABLE shop (id bigint PRIMARY KEY, name text);
 		INSERT INTO shop SELECT id, 'old' FROM generate_series(1, %d) id;
 		ANALYZE shop;
-		INSERT INTO preheat.lists (name, key_pattern, query, ttl) VALUES ('shops', 'shop:*', '%s', '%d ms');
-		INSERT INTO preheat.hot_keys (list, id) SELECT 'shops', id::text FROM shop ORDER BY shop.id;`, rows, ShopQuery, ttl.Milliseconds())
+		INSERT INTO preheat.lists (name, key_pattern, query, ttl) VALUES ('shops', 'shop:*', '%s', make_interval(secs => %f));
+		INSERT INTO preheat.hot_keys (list, id) SELECT 'shops', id::text FROM shop ORDER BY shop.id;`, rows, ShopQuery, ttl.Seconds())
 	for _, assignment := range set {
 		sql += "UPDATE preheat.lists SET " + assignment + " WHERE name = 'shops';"
 	}

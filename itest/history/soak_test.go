@@ -26,11 +26,12 @@ type gauge struct {
 	allowance float64
 }
 
-// The allowances cover another share of the lists, and pools that have filled.
+// The allowances cover another share of the lists, pools that have filled, and
+// being elected to follow commits, which holds about 3 MB.
 var gauges = []gauge{
 	{"go_goroutines", 10},
 	{"process_open_fds", 10},
-	{"go_memstats_next_gc_bytes", 4 << 20}, // twice the live heap
+	{"go_memstats_next_gc_bytes", 8 << 20}, // one and a half times the live heap
 	{"process_resident_memory_bytes", 12 << 20},
 }
 

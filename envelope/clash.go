@@ -75,7 +75,8 @@ func inspect(b []byte) (valid, wrapper bool) {
 	case '[':
 		count, typed := 0, false
 		valid = eachValue(b, func(_, value []byte) {
-			if count++; count == 1 {
+			count++
+			if count == 1 {
 				typed = value[0] == '"'
 			} else if count == 2 && typed && value[0] == '{' { // ["class",{…}]
 				_, wrapper = inspectObject(value)
@@ -96,7 +97,8 @@ func inspectObject(b []byte) (valid, wrapper bool) {
 	var keys, values [maxWrapperFields][]byte
 	count, row := 0, false
 	valid = eachValue(b, func(key, value []byte) {
-		if row = row || count == maxWrapperFields || string(key) == `"id"`; !row {
+		row = row || count == maxWrapperFields || string(key) == `"id"`
+		if !row {
 			keys[count], values[count] = key, value
 			count++
 		}
@@ -130,5 +132,3 @@ func holdsEnd(b []byte, needData bool) bool {
 	})
 	return expiry && (data || !needData)
 }
-
-func namesEnd(name string) bool { return namesExpiry(name) || namesLifetime(name) }

@@ -1,5 +1,5 @@
 // Package envelope reads and writes cached values in the bytes that an
-// application already uses. It holds pure functions only.
+// application already uses. It does no I/O.
 //
 // A format is a JSON template whose slots say where the data, the expiry and a
 // version go; docs/formats.md is the reference. Parse compiles a template into

@@ -63,8 +63,7 @@ func Parse(format, timeZone string) (*Format, error) {
 	if err != nil {
 		return nil, err
 	}
-	// Editors on Windows start a file with a byte order mark.
-	format = strings.TrimSpace(strings.TrimPrefix(format, "\uFEFF"))
+	format = strings.TrimSpace(format)
 	if format != "" && strings.ContainsRune(`{["`, rune(format[0])) {
 		f, err := compile(format, z)
 		if err != nil {

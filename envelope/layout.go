@@ -83,7 +83,9 @@ func (l *layout) add(p, gone *field, marker string) {
 			if child == gone && marker == "" || child.role == roleAny && child.literal == nil {
 				continue
 			}
-			if l.end, separator = l.end+separator, ","; p.isObject() {
+			l.end += separator
+			separator = ","
+			if p.isObject() {
 				l.end += quote(child.key) + ":"
 			}
 			l.add(child, gone, marker)

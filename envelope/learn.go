@@ -22,6 +22,14 @@ const resiCacheTemplate = `{"version":2,"payload":{"@class":"io.github.davidhlp.
 
 var errLiveHasNoRow = errors.New("the value holds no row to learn from: choose a key that has one")
 
+func ambiguous(format string, args ...any) error {
+	return fmt.Errorf("the value is ambiguous: "+format, args...)
+}
+
+func bothCouldBe(what string, a, b *node) error {
+	return ambiguous("both %s and %s could be the %s", a.path(), b.path(), what)
+}
+
 // learner derives a template from one live value.
 type learner struct {
 	Row
@@ -32,9 +40,9 @@ type learner struct {
 	embedded bool
 	// relative is a known format that reads the value. It supplies what one value
 	// cannot show, such as the form for "no row".
-	relative *Format
-	name     string
-	slots    map[*node]string
+	relative     *Format
+	relativeName string // "" if it is only a template
+	slots        map[*node]string
 }
 
 // Learn derives a format from a live value: a name if one fits, or else a template.
@@ -120,7 +128,7 @@ func (l *learner) findRelative() {
 	for _, named := range append(Names(), Named{Template: resiCacheTemplate}) {
 		if f, err := compile(named.Template, l.zone); err == nil {
 			if value, err := f.readJSON(l.root.text); err == nil && (value.Expiry != 0 || value.Data == nil) {
-				l.relative, l.name = f, named.Name
+				l.relative, l.relativeName = f, named.Name
 				return
 			}
 		}
@@ -162,7 +170,8 @@ func (l *learner) render(n *node) string {
 	}
 	members := make([]string, len(n.members))
 	for i, member := range n.members {
-		if members[i] = l.render(member); n.isObject() {
+		members[i] = l.render(member)
+		if n.isObject() {
 			members[i] = quote(member.key) + ":" + members[i]
 		}
 	}
@@ -174,7 +183,7 @@ func (l *learner) simplest(f *Format, template string, raw *Format) string {
 	if l.data == l.root && !f.embedded && !f.data.embedded && l.sameRows(f, raw) {
 		return "raw"
 	}
-	if l.name == "" || f.embedded || f.data.embedded || !l.sameRows(f, l.relative) {
+	if l.relativeName == "" || f.embedded || f.data.embedded || !l.sameRows(f, l.relative) {
 		return template
 	}
 	fits := true
@@ -189,7 +198,7 @@ func (l *learner) simplest(f *Format, template string, raw *Format) string {
 	if !fits {
 		return template
 	}
-	return l.name
+	return l.relativeName
 }
 
 func (p *field) each(visit func(*field)) {

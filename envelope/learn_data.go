@@ -28,7 +28,7 @@ func (l *learner) learnData(times spelling) (dataOptions, error) {
 		column := l.Columns[i]
 		if n == nil || isNull(n.text) {
 			if l.ValueColumn == "" && o.classField() == "@class" && o.class != "" && column.Kind == KindDecimal {
-				return o, fmt.Errorf("the value is ambiguous: %q is null, which hides whether it names its type; choose a key where it is set", column.Name)
+				return o, ambiguous("%q is null, which hides whether it names its type; choose a key where it is set", column.Name)
 			}
 			continue
 		}
@@ -73,7 +73,8 @@ func (l *learner) suppliesWrapper(i int) bool {
 
 func (o *dataOptions) learnClass(row *node) {
 	if i := slices.IndexFunc(row.members, isClassField); i >= 0 {
-		if o.class = row.members[i].str(); row.members[i].key != o.classField() {
+		o.class = row.members[i].str()
+		if row.members[i].key != o.classField() {
 			o.classKey = row.members[i].key
 		}
 	}
@@ -93,7 +94,7 @@ func (l *learner) matchColumns(o *dataOptions, data *node) ([]*node, error) {
 		return fields, nil
 	}
 	if repeated := data.repeatedKey(); repeated != nil {
-		return nil, fmt.Errorf("the value is ambiguous: %s occurs twice", repeated.path())
+		return nil, ambiguous("%s occurs twice", repeated.path())
 	}
 	o.learnClass(data)
 	l.chooseNaming(o, data)
@@ -154,7 +155,8 @@ func (l *learner) chooseNaming(o *dataOptions, data *node) {
 	lead, matters := 0, false
 	for _, column := range l.Columns {
 		if name := camel.fieldName(column.Name); name != column.Name {
-			if matters = true; data.member(name) != nil {
+			matters = true
+			if data.member(name) != nil {
 				lead++
 			} else if data.member(column.Name) != nil {
 				lead--

@@ -2,7 +2,6 @@ package envelope
 
 import (
 	"errors"
-	"fmt"
 	"regexp"
 )
 
@@ -66,7 +65,7 @@ func (l *learner) best(score func(*node) int) (*node, error) {
 		return true
 	})
 	if second != nil {
-		return nil, fmt.Errorf("the value is ambiguous: both %s and %s could be the data", first.path(), second.path())
+		return nil, bothCouldBe("data", first, second)
 	}
 	return first, nil
 }
@@ -202,7 +201,7 @@ func (l *learner) soleCandidate() (*node, error) {
 		}
 	}
 	if len(others) != 1 {
-		return nil, errors.New("the value is ambiguous: nothing in it equals the value column; choose a key that is up to date")
+		return nil, ambiguous("nothing in it equals the value column; choose a key that is up to date")
 	}
 	return others[0], nil
 }

@@ -47,8 +47,8 @@ func (l *learner) learnWrapper() (spelling, error) {
 		if l.slots[m.node] != "" {
 			continue
 		}
-		if name := simplify(m.name()); m.instant > l.now && !namesCreation(name) && !namesLastUse(name) {
-			return spelling{}, fmt.Errorf("the value is ambiguous: %s is a second time in the future", m.path())
+		if l.looksAhead(m) {
+			return spelling{}, ambiguous("%s is a second time in the future", m.path())
 		}
 		l.slots[m.node] = "$now " + m.spelling.name
 	}
@@ -79,7 +79,7 @@ func (l *learner) wrapperLeaves() (moments []moment, others []*node, err error) 
 		if n.cut || len(n.members) > maxFields {
 			err = fmt.Errorf("%s is too large or too deep to be part of a wrapper", n.path())
 		} else if repeated := n.repeatedKey(); repeated != nil {
-			err = fmt.Errorf("the value is ambiguous: %s occurs twice", repeated.path())
+			err = ambiguous("%s occurs twice", repeated.path())
 		} else if !isContainer(n.text) {
 			others = append(others, n)
 		}
@@ -88,8 +88,14 @@ func (l *learner) wrapperLeaves() (moments []moment, others []*node, err error) 
 	return moments, others, err
 }
 
-func filter(moments []moment, keep func(name string, m moment) bool) []moment {
-	return slices.DeleteFunc(slices.Clone(moments), func(m moment) bool { return !keep(simplify(m.name()), m) })
+// looksAhead reports whether m is in the future, and not by a writer's fast clock.
+func (l *learner) looksAhead(m moment) bool {
+	name := simplify(m.name())
+	return m.instant > l.now && !namesCreation(name) && !namesLastUse(name)
+}
+
+func filter(moments []moment, keep func(moment) bool) []moment {
+	return slices.DeleteFunc(slices.Clone(moments), func(m moment) bool { return !keep(m) })
 }
 
 // learnExpiry finds the expiry, or else the creation time and the lifetime. Names
@@ -99,11 +105,9 @@ func (l *learner) learnExpiry(moments []moment, others []*node) (anchor moment, 
 	if l.relative != nil && l.relative.persistent {
 		suffix = " persistent"
 	}
-	ends := filter(moments, func(name string, _ moment) bool { return namesEnd(name) })
+	ends := filter(moments, func(m moment) bool { return namesEnd(simplify(m.name())) })
 	if len(ends) == 0 {
-		ends = filter(moments, func(name string, m moment) bool {
-			return m.instant > l.now && !namesCreation(name) && !namesLastUse(name)
-		})
+		ends = filter(moments, l.looksAhead)
 	}
 	lifetimes := slices.DeleteFunc(slices.Clone(others), func(n *node) bool {
 		ttl, ok := parseMillis(n.text, 1)
@@ -111,9 +115,9 @@ func (l *learner) learnExpiry(moments []moment, others []*node) (anchor moment, 
 	})
 	switch {
 	case len(ends) > 1:
-		return anchor, fmt.Errorf("the value is ambiguous: both %s and %s could be the expiry", ends[0].path(), ends[1].path())
+		return anchor, bothCouldBe("expiry", ends[0].node, ends[1].node)
 	case len(lifetimes) > 1:
-		return anchor, fmt.Errorf("the value is ambiguous: both %s and %s could be the lifetime", lifetimes[0].path(), lifetimes[1].path())
+		return anchor, bothCouldBe("lifetime", lifetimes[0], lifetimes[1])
 	case len(ends) == 1:
 		anchor = ends[0]
 		l.slots[anchor.node] = "$expiry " + anchor.spelling.name + suffix
@@ -136,11 +140,11 @@ func (l *learner) learnExpiry(moments []moment, others []*node) (anchor moment, 
 }
 
 func creation(moments []moment) (moment, error) {
-	if named := filter(moments, func(name string, _ moment) bool { return namesCreation(name) }); len(named) > 0 {
+	if named := filter(moments, func(m moment) bool { return namesCreation(simplify(m.name())) }); len(named) > 0 {
 		moments = named
 	}
 	if len(moments) > 1 {
-		return moment{}, fmt.Errorf("the value is ambiguous: the lifetime could count from %s or from %s", moments[0].path(), moments[1].path())
+		return moment{}, ambiguous("the lifetime could count from %s or from %s", moments[0].path(), moments[1].path())
 	}
 	return moments[0], nil
 }
@@ -156,7 +160,7 @@ func noExpiry(moments []moment, others []*node) error {
 		return fmt.Errorf("%s is not a time in any spelling that a template has", n.path())
 	}
 	if len(moments) > 0 {
-		return fmt.Errorf("the value is ambiguous: %s could be an expiry that has passed, or the time it was written; choose a fresh key that has an expiry", moments[0].path())
+		return ambiguous("%s could be an expiry that has passed, or the time it was written; choose a fresh key that has an expiry", moments[0].path())
 	}
 	return errors.New("the value has a wrapper but no expiry in a spelling that a template has: choose a key that has one")
 }
@@ -187,7 +191,7 @@ func (l *learner) lifetimeUnit(n *node, anchor moment, moments []moment) (string
 	case count < 1000 && count%250 != 0 && count >= 30 || count%60 == 0 && count%1000 != 0 && count <= month:
 		return "seconds", nil
 	}
-	return "", fmt.Errorf("the value is ambiguous: %s could be in seconds or in milliseconds", n.path())
+	return "", ambiguous("%s could be in seconds or in milliseconds", n.path())
 }
 
 // learnOther handles a field that is neither data nor time. Unless its name says
@@ -219,7 +223,7 @@ func (l *learner) isColumn(name string) bool {
 func (l *learner) learnVersion(n *node) error {
 	for other, slot := range l.slots {
 		if strings.HasPrefix(slot, "$version") {
-			return fmt.Errorf("the value is ambiguous: both %s and %s could be the version", other.path(), n.path())
+			return bothCouldBe("version", other, n)
 		}
 	}
 	number, whole := parseDigits(n.text)

@@ -73,7 +73,8 @@ func (r *finder) readMembers(p *field, start int) int {
 	count := 0
 	end := eachMember(r.b, start, 0, func(key []byte, start int) int {
 		index := count
-		if count++; key != nil {
+		count++
+		if key != nil {
 			name := unquote(key)
 			index = slices.IndexFunc(p.fields, func(child *field) bool { return child.key == string(name) })
 		}
@@ -86,11 +87,14 @@ func (r *finder) readMembers(p *field, start int) int {
 		seen |= 1 << index
 		return r.read(p.fields[index], start)
 	})
+	if end < 0 {
+		return end
+	}
+	if p.isArray() && count < len(p.fields) {
+		return r.reject(p, "has fewer elements than the format's")
+	}
 	for index, child := range p.fields {
-		if end >= 0 && seen&(1<<index) == 0 && (p.isArray() || !child.optional()) {
-			if p.isArray() {
-				return r.reject(p, "has fewer elements than the format's")
-			}
+		if seen&(1<<index) == 0 && !child.optional() {
 			return r.reject(child, "is missing")
 		}
 	}

@@ -96,7 +96,8 @@ func appendCanonicalNumber(dst, number []byte) []byte {
 	if negative {
 		dst = append(dst, '-')
 	}
-	if exponent += int64(len(digits) - len(significant) - len(fraction)); exponent == 0 {
+	exponent += int64(len(digits) - len(significant) - len(fraction))
+	if exponent == 0 {
 		return append(dst, significant...)
 	}
 	return strconv.AppendInt(append(append(dst, significant...), 'e'), exponent, 10)

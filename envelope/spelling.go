@@ -113,7 +113,8 @@ func (s spelling) appendFraction(dst []byte, millis int64) []byte {
 // appendClock opens a string and writes the date and time of day.
 func (s spelling) appendClock(dst []byte, wall int64) []byte {
 	const year10000 = 253402300800_000
-	if dst = append(dst, '"'); wall >= year10000 {
+	dst = append(dst, '"')
+	if wall >= year10000 {
 		dst = append(dst, '+')
 	}
 	dst = appendDateTime(dst, time.UnixMilli(wall))

@@ -12,11 +12,11 @@ func TestNamesAndTheirProperties(t *testing.T) {
 		expiry, persistent bool
 		slack              int64
 	}{
-		"Envelope":                       {true, false, 0},
-		" HUTOOL\r\n":                    {true, true, SealSpan},
-		"RAW":                            {false, false, 0},
-		`"$data camel"`:                  {false, false, 0},
-		"\uFEFF" + withExpiry("seconds"): {true, false, 1000},
+		"Envelope":                   {true, false, 0},
+		" HUTOOL\r\n":                {true, true, SealSpan},
+		"RAW":                        {false, false, 0},
+		`"$data camel"`:              {false, false, 0},
+		"\n" + withExpiry("seconds"): {true, false, 1000},
 	} {
 		f := mustParse(t, format, "")
 		assert.Equal(t, want.expiry, f.HasExpiry(), format)

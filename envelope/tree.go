@@ -34,7 +34,8 @@ func parseTree(text []byte) *node {
 			room = min(room, maxFields)
 		}
 		eachValue(n.text, func(key, value []byte) {
-			if n.cut = n.depth == maxTreeDepth || len(n.members) == room; n.cut {
+			if n.depth == maxTreeDepth || len(n.members) == room {
+				n.cut = true
 				return
 			}
 			member := &node{text: value, parent: n, depth: n.depth + 1}

@@ -42,7 +42,8 @@ func (f *Format) chooseWindow() window {
 	w.decides = w.holds(needed[len(needed)-1])
 	w.size = dataEdge + len(w.end)
 	for _, part := range w.parts {
-		if w.size += len(part.before); part.slot.role == slotVersion {
+		w.size += len(part.before)
+		if part.slot.role == slotVersion {
 			w.size += part.slot.token.width()
 		} else {
 			w.size += part.slot.spelling.maxWidth()
@@ -139,9 +140,12 @@ func (w *window) matchHead(b []byte, found *spans) bool {
 
 func (w *window) matchTail(b []byte, found *spans) bool {
 	start := len(b)
-	for matched := false; !matched; matched = w.match(b, start, found) == len(b) {
+	for {
 		if start = bytes.LastIndexByte(b[:start], w.parts[0].before[0]); start <= 0 {
 			return false
+		}
+		if w.match(b, start, found) == len(b) {
+			break
 		}
 	}
 	if last := b[start-1]; isSpace(last) || w.objectsOnly && last != '}' {

@@ -49,6 +49,8 @@ func namesLifetime(name string) bool {
 		containsAny(name, "lifetime", "lifespan", "timetolive", "maxage", "expiresin", "expirein", "validfor", "freshfor", "keepfor")
 }
 
+func namesEnd(name string) bool { return namesExpiry(name) || namesLifetime(name) }
+
 // mayNameLifetime is looser, for a number beside a creation time.
 func mayNameLifetime(name string) bool {
 	return namesLifetime(name) || containsAny(name, "ttl", "life", "duration", "timeout", "expir", "seconds", "secs", "millis")

@@ -1,4 +1,4 @@
-// Package plain makes text from outside safe to print on a terminal.
+// Package plain makes text from outside safe to print: no control characters, no passwords.
 package plain
 
 import (
@@ -61,8 +61,8 @@ func Brief(s string, limit int) string {
 }
 
 var (
-	urlPassword     = regexp.MustCompile(`(://[^:/@\s]*:)\S*@`)
-	settingPassword = regexp.MustCompile(`(?i)(password=)[^\s&"]+`)
+	urlPassword     = regexp.MustCompile(`(://[^:/\s]*:)\S*@`)
+	settingPassword = regexp.MustCompile(`(?i)(password\s*=\s*)('(\\.|[^'\\])*'|[^\s&"]+)`)
 )
 
 // WithoutPasswords masks them in URLs and connection strings, such as one that

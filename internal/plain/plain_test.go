@@ -28,4 +28,6 @@ func TestJSONKeepsItsMeaning(t *testing.T) {
 func TestWithoutPasswords(t *testing.T) {
 	assert.Equal(t, `open redis://:xxxxx@cache:6379: no`, WithoutPasswords(`open redis://:s3@c/ret@cache:6379: no`))
 	assert.Equal(t, `"host=db password=xxxxx" redis://cache:6379`, WithoutPasswords(`"host=db password=s3cret" redis://cache:6379`))
+	assert.Equal(t, `postgres://app@server:xxxxx@db/shop`, WithoutPasswords(`postgres://app@server:s3cret@db/shop`))
+	assert.Equal(t, `password = xxxxx host=db`, WithoutPasswords(`password = 'it\'s a s3cret' host=db`))
 }

@@ -34,17 +34,29 @@ var (
 )
 
 // Only a list's runners export these, each for its own shards.
-var (
-	keys        = describe("keys", "Registered keys.", "list")
-	missing     = describe("keys_missing", "Keys that are absent from Redis, and not known to have no row.", "list")
-	overdue     = describe("keys_overdue", "Keys that are past their logical expiry.", "list")
-	foreign     = describe("keys_foreign", "Keys that hold a value of another format, and are left alone.", "list")
-	failing     = describe("keys_failing", "Keys whose last refresh failed.", "list")
-	backlog     = describe("keys_backlog", "Keys that are due, and waiting or under way.", "list")
-	broken      = describe("list_broken", "Whether the list cannot work until someone changes something.", "list")
-	throttled   = describe("list_throttled", "Whether max_keys_per_second is holding back due keys.", "list")
-	lastSuccess = describe("last_success_timestamp_seconds", "When a key of the list was last refreshed, or 0.", "list")
-)
+var runnerGauges = []struct {
+	desc  *prometheus.Desc
+	value func(board.Report) float64
+}{
+	{describe("keys", "Registered keys.", "list"),
+		func(r board.Report) float64 { return float64(r.Keys) }},
+	{describe("keys_missing", "Keys that are absent from Redis, and not known to have no row.", "list"),
+		func(r board.Report) float64 { return float64(r.Missing) }},
+	{describe("keys_overdue", "Keys that are past their logical expiry.", "list"),
+		func(r board.Report) float64 { return float64(r.Overdue) }},
+	{describe("keys_foreign", "Keys that hold a value of another format, and are left alone.", "list"),
+		func(r board.Report) float64 { return float64(r.Foreign) }},
+	{describe("keys_failing", "Keys whose last refresh failed.", "list"),
+		func(r board.Report) float64 { return float64(r.Failing) }},
+	{describe("keys_backlog", "Keys that are due, and waiting or under way.", "list"),
+		func(r board.Report) float64 { return float64(r.Backlog) }},
+	{describe("list_broken", "Whether the list cannot work until someone changes something.", "list"),
+		func(r board.Report) float64 { return oneIf(r.Broken != "") }},
+	{describe("list_throttled", "Whether max_keys_per_second is holding back due keys.", "list"),
+		func(r board.Report) float64 { return oneIf(r.Throttled) }},
+	{describe("last_success_timestamp_seconds", "When a key of the list was last refreshed, or 0.", "list"),
+		func(r board.Report) float64 { return float64(r.LastSuccess) / 1000 }},
+}
 
 const redisTimeout = time.Second
 
@@ -86,9 +98,11 @@ func (m *Metrics) Observe(list string, batch *rebuild.Batch) {
 func (m *Metrics) track(lists []hotkeys.List) {
 	kept := make(map[string]*tally, len(lists))
 	for _, list := range lists {
-		if kept[list.Name] = m.tallies[list.Name]; kept[list.Name] == nil {
-			kept[list.Name] = newTally(list.Name)
+		t := m.tallies[list.Name]
+		if t == nil {
+			t = newTally(list.Name)
 		}
+		kept[list.Name] = t
 	}
 	m.tallies = kept
 }
@@ -136,15 +150,9 @@ func (m *Metrics) Collect(out chan<- prometheus.Metric) {
 			continue
 		}
 		sum := overview.Sum(held[name])
-		gauge(keys, name, float64(sum.Keys))
-		gauge(missing, name, float64(sum.Missing))
-		gauge(overdue, name, float64(sum.Overdue))
-		gauge(foreign, name, float64(sum.Foreign))
-		gauge(failing, name, float64(sum.Failing))
-		gauge(backlog, name, float64(sum.Backlog))
-		gauge(broken, name, oneIf(sum.Broken != ""))
-		gauge(throttled, name, oneIf(sum.Throttled))
-		gauge(lastSuccess, name, float64(sum.LastSuccess)/1000)
+		for _, g := range runnerGauges {
+			gauge(g.desc, name, g.value(sum))
+		}
 	}
 }
 

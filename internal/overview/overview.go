@@ -90,7 +90,8 @@ func Read(ctx context.Context, engine *rebuild.Engine, lists []hotkeys.List) (Ov
 			continue
 		}
 		own := max(1, list.Shards)
-		overview.Lists[i], reports = judge(list, reports[:own], follow, now), reports[own:]
+		overview.Lists[i] = judge(list, reports[:own], follow, now)
+		reports = reports[own:]
 	}
 	slices.SortStableFunc(overview.Lists, func(a, b List) int {
 		return slices.Index(States, a.State) - slices.Index(States, b.State)
@@ -98,11 +99,15 @@ func Read(ctx context.Context, engine *rebuild.Engine, lists []hotkeys.List) (Ov
 	return overview, err
 }
 
+// WantsFollowing reports whether a list's commits should be followed.
+func WantsFollowing(list hotkeys.List) bool { return len(list.Follow) > 0 && !list.Paused }
+
 func judge(list hotkeys.List, reports []board.Report, follow board.FollowReport, now int64) List {
 	l := List{Definition: list}
 	lastKeys := 0
 	for i, report := range reports {
-		if lastKeys += report.Keys; report.Until > now && !list.Paused {
+		lastKeys += report.Keys
+		if report.Until > now && !list.Paused {
 			l.Runners = append(l.Runners, report.Runner)
 			continue
 		}
@@ -110,14 +115,17 @@ func judge(list hotkeys.List, reports []board.Report, follow board.FollowReport,
 		reports[i] = pastOf(report)
 	}
 	slices.Sort(l.Runners)
-	l.Runners, l.Report = slices.Compact(l.Runners), Sum(reports)
-	if l.Checked = l.Keys - l.Unchecked; l.Unrun > 0 || l.Keys == 0 {
+	l.Runners = slices.Compact(l.Runners)
+	l.Report = Sum(reports)
+	l.Checked = l.Keys - l.Unchecked
+	if l.Unrun > 0 || l.Keys == 0 {
 		l.expectKeys(lastKeys)
 	}
 	if WantsFollowing(list) {
 		_, l.FollowProblem = follow.Following(list.Name, now)
 	}
-	if l.State = l.state(now); l.Rate >= 0.1 && (l.State == Stale || l.refilling()) {
+	l.State = l.state(now)
+	if l.Rate >= 0.1 && (l.State == Stale || l.refilling()) {
 		// An absent key is loaded twice: to fill it, and to settle the fill.
 		loads := 2*(l.Missing+min(l.Unchecked, l.Backlog)) + l.Provisional + l.Overdue
 		l.ETA = time.Duration(float64(loads)/l.Rate+1) * time.Second
@@ -127,11 +135,13 @@ func judge(list hotkeys.List, reports []board.Report, follow board.FollowReport,
 
 // expectKeys sets Keys for a list whose ids no runner has counted. last is what its last runners reported.
 func (l *List) expectKeys(last int) {
-	switch l.Keys = l.Definition.IDCount; {
+	l.Keys = l.Definition.IDCount
+	switch {
 	case l.Definition.KeyPattern.Single():
 		l.Keys = 1
 	case l.Definition.IDsQuery != "":
-		l.Keys, l.MoreKeys = max(l.Keys, last), last == 0 && (l.Unrun > 0 || l.Broken != "" || l.State == Unknown)
+		l.Keys = max(l.Keys, last)
+		l.MoreKeys = last == 0 && (l.Unrun > 0 || l.Broken != "" || l.State == Unknown)
 	}
 }
 

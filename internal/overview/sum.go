@@ -3,7 +3,6 @@ package overview
 import (
 	"cmp"
 
-	"github.com/preheatd/preheatd/hotkeys"
 	"github.com/preheatd/preheatd/internal/board"
 )
 
@@ -30,9 +29,6 @@ func Sum(reports []board.Report) (sum board.Report) {
 	}
 	return sum
 }
-
-// WantsFollowing reports whether a list's commits should be followed.
-func WantsFollowing(list hotkeys.List) bool { return len(list.Follow) > 0 && !list.Paused }
 
 // pastOf is what still holds of a report whose runner has gone.
 func pastOf(r board.Report) board.Report {

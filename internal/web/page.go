@@ -82,7 +82,8 @@ func (p *page) read(ctx context.Context, replica *scheduler.Scheduler) {
 	ctx, cancel := context.WithTimeout(ctx, redisTimeout)
 	defer cancel()
 	view := replica.View()
-	if p.Waiting = view.Lists == nil; p.Waiting {
+	p.Waiting = view.Lists == nil
+	if p.Waiting {
 		return
 	}
 	lists := view.Lists
@@ -114,7 +115,8 @@ func (p *page) addPlots(ctx context.Context, b *board.Board) {
 	histories, _ := b.Histories(ctx, shards) // the page serves without plots
 	for i := 0; len(histories) > 0; i++ {
 		own := p.Rows[i].Definition.Shards
-		p.Rows[i].Plots, histories = plot(histories[:own], p.Now), histories[own:]
+		p.Rows[i].Plots = plot(histories[:own], p.Now)
+		histories = histories[own:]
 	}
 }
 

@@ -23,7 +23,6 @@ It starts a Postgres and a Redis of its own, whose programs must be installed, a
 them at the end. It takes no flag but --json, and ignores the flags' PREHEATD_* variables.
 It exits with 1 if a scene does not turn out as promised.`,
 		Example: "  preheatd demo\n  preheatd demo --json > figures.json",
-		Args:    cobra.NoArgs,
 		// This takes the place of the root's, which reads the variables.
 		PersistentPreRunE: func(command *cobra.Command, _ []string) (err error) {
 			command.Flags().Visit(func(flag *pflag.Flag) {
@@ -63,7 +62,7 @@ type demoResult demo.Report
 
 func (r demoResult) writeText(w *strings.Builder) {
 	if r.OK {
-		_, _ = fmt.Fprint(w, `
+		w.WriteString(`
 Every scene turned out as promised, and the demo's servers are gone.
 On your own servers, begin with "preheatd migrate" and "preheatd lists add".
 `)

@@ -32,7 +32,7 @@ format, and keeps to the list's load cap. Unless the list is paused, a daemon re
 	}
 	o.withIDs(command, func(ctx context.Context, chosen *hotkeys.IDSet) error {
 		if o.all == (chosen != nil) {
-			return usageError("give one of --ids, --ids-file and --all")
+			return usageError("give one of --ids, --ids-file and --all (their variables count too)")
 		}
 		return a.expire(ctx, o, chosen)
 	})
@@ -64,11 +64,13 @@ func (a *app) expire(ctx context.Context, o expireOptions, chosen *hotkeys.IDSet
 	result := expireResult{List: o.list, Total: ids.Len(), GraceSeconds: grace.Seconds()}
 	meter := startProgress(o.list, "expiring", "", ids.Len())
 	result.Expiration, err = s.Expire(ctx, list, ids, grace, s.workers(), meter.set)
-	result.Seconds, result.NotReached = meter.stop().Seconds(), ids.Len()-result.Ended()
+	result.Seconds = meter.stop().Seconds()
+	result.NotReached = result.Total - result.Ended()
 	if err != nil {
 		err = fmt.Errorf("stopped with %d of %d keys not reached: %w", result.NotReached, result.Total, err)
 	}
-	if finish(result.counts(), err); err == nil && len(result.Problems) > 0 {
+	finish(result.counts(), err)
+	if err == nil && len(result.Problems) > 0 {
 		first := result.Problems[0]
 		err = fmt.Errorf("%d of %d keys were not shortened; id %q: %s", result.Foreign+result.Failed, result.Total, first.ID, first.Cause)
 	}
@@ -92,4 +94,7 @@ func (r expireResult) counts() string {
 func (r expireResult) writeText(w *strings.Builder) {
 	fmt.Fprintf(w, "%s: %s\n", r.List, r.counts())
 	writeFindings(w, r.Problems, r.Foreign+r.Failed)
+	if r.Total == 0 {
+		writeWarnings(w, []string{noIDsWarning})
+	}
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"regexp"
 	"strings"
 	"time"
 
@@ -22,9 +21,8 @@ func (a *app) inspectCommand() *cobra.Command {
 		Short: "Show why one key is as it is",
 		Long: `Show a Redis key's list, value and expiries, how it differs from Postgres, and why it has not been
 refreshed. It writes nothing. If Postgres fails, it still shows what Redis has, and exits with 1.`,
-		Example:           "  preheatd inspect shop:42\n  preheatd inspect 'user:{42}:profile' --json",
-		Args:              oneArgument("a Redis key"),
-		ValidArgsFunction: cobra.NoFileCompletions,
+		Example: "  preheatd inspect shop:42\n  preheatd inspect 'user:{42}:profile' --json",
+		Args:    oneArgument("a Redis key"),
 		RunE: action(func(ctx context.Context, args []string) error {
 			diagnosis, err := a.inspect(ctx, args[0])
 			if diagnosis == nil {
@@ -32,15 +30,6 @@ refreshed. It writes nothing. If Postgres fails, it still shows what Redis has, 
 			}
 			return errors.Join(a.print(inspectResult{diagnosis}), err)
 		}),
-	}
-}
-
-func oneArgument(what string) cobra.PositionalArgs {
-	return func(command *cobra.Command, args []string) error {
-		if len(args) != 1 {
-			return fmt.Errorf("%q takes one argument, %s, and got %d", command.CommandPath(), what, len(args))
-		}
-		return nil
 	}
 }
 
@@ -92,14 +81,16 @@ func (r inspectResult) writeText(w *strings.Builder) {
 	line("Logical expiry", r.moment(r.LogicalExpiry))
 	if r.RedisExpiry == nil && r.State != rebuild.KindAbsent.String() {
 		line("Redis expiry", "none")
+	} else {
+		line("Redis expiry", r.moment(r.RedisExpiry))
 	}
-	line("Redis expiry", r.moment(r.RedisExpiry))
 	line("Next due", r.moment(r.NextDue))
 	line("Postgres", verdictTexts[r.Verdict])
 	for _, d := range r.Differences {
 		line("", differenceText(d))
 	}
-	if r.Row != nil && r.Verdict != rebuild.Matches {
+	rowDiffers := r.Row != nil && r.Verdict != rebuild.Matches
+	if rowDiffers {
 		line("Row", excerptText(r.Row))
 	}
 	if len(r.Reasons) > 0 {
@@ -108,7 +99,7 @@ func (r inspectResult) writeText(w *strings.Builder) {
 	for _, reason := range r.Reasons {
 		fmt.Fprintln(w, plain.Line(reason.Text))
 	}
-	if r.Row != nil && r.Verdict != rebuild.Matches && r.Verdict != rebuild.KeyForeign || r.Verdict == rebuild.RowGone {
+	if rowDiffers && r.Verdict != rebuild.KeyForeign || r.Verdict == rebuild.RowGone {
 		fmt.Fprintln(w, "To refresh it now:", plain.Line(r.warmCommand()))
 	}
 }
@@ -131,6 +122,8 @@ func (r inspectResult) moment(t *time.Time) string {
 	switch {
 	case t == nil:
 		return ""
+	case t.Sub(r.Now).Abs() <= diagnose.Instant:
+		return "now"
 	case t.After(r.Now):
 		return fmt.Sprintf("in %s, at %s", roughly(t.Sub(r.Now)), clock(*t, r.Now))
 	}
@@ -145,14 +138,4 @@ func (r inspectResult) warmCommand() string {
 		command += " --ids " + shellWord(id)
 	}
 	return command
-}
-
-var bareWord = regexp.MustCompile(`^[\w:.@/-]+$`)
-
-// shellWord quotes text for a command that the operator may paste.
-func shellWord(text string) string {
-	if bareWord.MatchString(text) {
-		return text
-	}
-	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
 }

@@ -32,16 +32,22 @@ One that is registered already keeps its place. A running daemon warms the new o
 		Long:    "Remove ids from the list, all or none. Their keys stay in Redis until they expire.",
 		Example: "  preheatd keys remove --list shops --ids-file sale.csv",
 	}
-	for sub, edit := range map[*cobra.Command]keysEdit{add: addKeys, remove: removeKeys} {
-		var o selection
-		o.withIDs(sub, func(ctx context.Context, chosen *hotkeys.IDSet) error { return a.editKeys(ctx, o.list, chosen, edit) })
-		sub.MarkFlagsOneRequired("ids", "ids-file")
-		command.AddCommand(sub)
-	}
+	command.AddCommand(a.withKeysEdit(add, addKeys), a.withKeysEdit(remove, removeKeys))
 	return command
 }
 
 type keysEdit func(context.Context, *servers, hotkeys.List, *hotkeys.IDSet) (keysResult, error)
+
+func (a *app) withKeysEdit(command *cobra.Command, edit keysEdit) *cobra.Command {
+	var o selection
+	o.withIDs(command, func(ctx context.Context, chosen *hotkeys.IDSet) error {
+		if chosen == nil {
+			return usageError("give --ids or --ids-file")
+		}
+		return a.editKeys(ctx, o.list, chosen, edit)
+	})
+	return command
+}
 
 func (a *app) editKeys(ctx context.Context, name string, chosen *hotkeys.IDSet, edit keysEdit) error {
 	s, err := a.openDatabases(ctx, 0)
@@ -53,7 +59,7 @@ func (a *app) editKeys(ctx context.Context, name string, chosen *hotkeys.IDSet, 
 	if err != nil {
 		return err
 	}
-	if _, err := s.idsOf(ctx, list, chosen); err != nil {
+	if err := checkTakesIDs(list); err != nil {
 		return err
 	}
 	finish := a.beginRun(ctx, s.Registry, name)
@@ -68,11 +74,11 @@ func (a *app) editKeys(ctx context.Context, name string, chosen *hotkeys.IDSet, 
 
 func addKeys(ctx context.Context, s *servers, list hotkeys.List, ids *hotkeys.IDSet) (keysResult, error) {
 	lists, err := s.Registry.Lists(ctx)
-	if err == nil {
-		err = inList(list.Name, s.CheckCollisions(ctx, list, ids, lists))
-	}
 	if err != nil {
 		return keysResult{}, err
+	}
+	if err := s.CheckCollisions(ctx, list, ids, lists); err != nil {
+		return keysResult{}, inList(list.Name, err)
 	}
 	added, err := s.Registry.AddIDs(ctx, list, ids)
 	r := keysResult{List: list.Name, Given: ids.Len(), Added: added, IDs: list.IDCount + added, Warnings: []string{}}

@@ -5,8 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -20,23 +20,7 @@ type addOptions struct {
 	checkOptions
 	spec           hotkeys.Spec
 	like, sampleID string
-}
-
-// checkOptions are shared by the commands that try a list before they register it.
-type checkOptions struct{ dryRun, skipChecks bool }
-
-func (o *checkOptions) register(command *cobra.Command) {
-	command.Flags().BoolVar(&o.dryRun, "dry-run", false, "check and show, but change nothing")
-	command.Flags().BoolVar(&o.skipChecks, "skip-checks", false, "do not try the SQL or look at live keys, as for a table that is yet to come")
-}
-
-func (o *checkOptions) try(ctx context.Context, t trial.Trial, list hotkeys.List, sampleID string) (report trial.Report, err error) {
-	if o.skipChecks {
-		report, err = t.Glance(list)
-	} else {
-		report, err = t.Run(ctx, list, sampleID)
-	}
-	return report, inList(list.Name, err)
+	follow         []string
 }
 
 func (a *app) listsAddCommand() *cobra.Command {
@@ -51,10 +35,12 @@ that belong to another list or to preheatd. Durations are spelled 10m, "10 minut
     --query 'SELECT id, name, price FROM shop WHERE id = ANY($1)'
   preheatd lists add users --key-pattern 'cache:user:*' --ttl 30m --like cache:user:42 \
     --query 'SELECT * FROM app_user WHERE id = ANY($1)' --time-zone Asia/Shanghai`,
-		Args:              oneArgument("the list's name"),
-		ValidArgsFunction: cobra.NoFileCompletions,
+		Args: oneArgument("the list's name"),
 		RunE: action(func(ctx context.Context, args []string) error {
-			o.spec.Name = hotkeys.Text(args[0])
+			if o.like != "" && o.spec.Format != "" {
+				return notBoth("format", "like")
+			}
+			o.spec.Name, o.spec.Follow = hotkeys.Text(args[0]), followEntries(o.follow)
 			err := a.addList(ctx, o)
 			if errors.Is(err, hotkeys.ErrDuration) {
 				return usageError(err.Error())
@@ -78,7 +64,7 @@ that belong to another list or to preheatd. Durations are spelled 10m, "10 minut
 	flags.StringVar(&s.RefreshAhead, "refresh-ahead", "", "refresh at least this long before the expiry (default: a fifth of --ttl)")
 	flags.StringVar(&s.HardTTL, "hard-ttl", "", "the Redis TTL, or none (default: twice --ttl, and at least 1h)")
 	flags.IntVar((*int)(&s.MaxKeysPerSecond), "max-keys-per-second", 0, "the list's load cap, for all processes together")
-	flags.StringSliceVar(&s.Follow, "follow", nil, "schema.table.column: a commit there refreshes that id at once")
+	flags.StringArrayVar(&o.follow, "follow", nil, "`schema.table.column`: a commit there refreshes that id at once")
 	flags.IntVar((*int)(&s.Shards), "shards", 1, "parts that different replicas may run")
 	flags.BoolVar(&s.Paused, "paused", false, "register the list paused")
 	flags.StringVar(&o.sampleID, "sample-id", "", "an id to try the query with")
@@ -86,9 +72,19 @@ that belong to another list or to preheatd. Durations are spelled 10m, "10 minut
 	for _, name := range []string{"key-pattern", "query", "ttl"} {
 		_ = command.MarkFlagRequired(name) // the flag exists
 	}
-	command.MarkFlagsMutuallyExclusive("format", "like")
 	_ = command.RegisterFlagCompletionFunc("format", cobra.FixedCompletions(formatNames(), cobra.ShellCompDirectiveNoFileComp))
 	return command
+}
+
+// followEntry ends at a comma or a line break. A CSV reader would refuse or strip SQL's quotes, as in public."Shop".id.
+var followEntry = regexp.MustCompile(`(?:"[^"]*"|[^,\s])(?:"[^"]*"|[^,\n])*`)
+
+func followEntries(values []string) []string {
+	entries := followEntry.FindAllString(strings.Join(values, "\n"), -1)
+	for i, entry := range entries {
+		entries[i] = strings.TrimSpace(entry)
+	}
+	return entries
 }
 
 func (a *app) addList(ctx context.Context, o addOptions) error {
@@ -146,7 +142,7 @@ func (r addResult) writeText(w *strings.Builder) {
 	}
 	writeTrial(w, r.Report)
 	if r.DryRun {
-		fmt.Fprintf(w, "Dry run: list %q passed its checks, and was not added.\n", r.List.Name)
+		fmt.Fprintf(w, "Dry run: list %q would be added.\n", r.List.Name)
 		return
 	}
 	fmt.Fprintf(w, "Added list %q.\n", r.List.Name)
@@ -156,16 +152,4 @@ func (r addResult) writeText(w *strings.Builder) {
 	if len(r.List.Follow) > 0 {
 		fmt.Fprintln(w, "To have its commits followed: preheatd follow setup")
 	}
-}
-
-func writeTrial(w *strings.Builder, report trial.Report) {
-	if load := report.Load; load != nil {
-		ids, which := load.IDs, "its "+counted(load.IDs, "id")
-		if ids == 0 {
-			ids, which = 10_000, "every 10000 ids"
-		}
-		fmt.Fprintf(w, "Load on Postgres: each row is read every %s, in batches: about %.1f rows a second for %s.\n",
-			roughly(time.Duration(load.PeriodSeconds*float64(time.Second))), float64(ids)/load.PeriodSeconds, which)
-	}
-	writeWarnings(w, report.Warnings)
 }

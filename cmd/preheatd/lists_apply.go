@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"fmt"
-	"io"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -26,10 +25,8 @@ func (a *app) listsApplyCommand() *cobra.Command {
 		Short: "Make the registry match a YAML file",
 		Long: `Add and change lists to match a file like the one that "lists show" prints: all of them, or none.
 New and redefined lists get the checks of "lists add". Applying keeps ids, and never undoes a pause.`,
-		Example:           "  preheatd lists apply -f lists.yaml --dry-run\n  preheatd lists apply -f lists.yaml --prune",
-		Args:              cobra.NoArgs,
-		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE:              action(func(ctx context.Context, _ []string) error { return a.applyLists(ctx, o) }),
+		Example: "  preheatd lists apply -f lists.yaml --dry-run\n  preheatd lists apply -f lists.yaml --prune",
+		RunE:    action(func(ctx context.Context, _ []string) error { return a.applyLists(ctx, o) }),
 	}
 	command.Flags().StringVarP(&o.file, "file", "f", "", "the YAML or JSON file; - is standard input")
 	command.Flags().BoolVar(&o.prune, "prune", false, "remove the lists that the file lacks, with their ids")
@@ -39,13 +36,9 @@ New and redefined lists get the checks of "lists add". Applying keeps ids, and n
 }
 
 func (a *app) applyLists(ctx context.Context, o applyOptions) error {
-	var file hotkeys.File
-	err := readInput(ctx, o.file, func(r io.Reader) (err error) {
-		file, err = hotkeys.ReadFile(r)
-		return err
-	})
+	file, err := readInput(ctx, "file", o.file, hotkeys.ReadFile)
 	if err != nil {
-		return fmt.Errorf("--file %s: %w", o.file, err)
+		return err
 	}
 	s, err := a.openServers(ctx, 0)
 	if err != nil {

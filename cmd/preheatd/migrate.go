@@ -16,7 +16,6 @@ func (a *app) migrateCommand() *cobra.Command {
 		Short:   "Create or upgrade the preheat schema",
 		Long:    "Create or upgrade the preheat schema. It is safe to run twice, or from several pods at once.",
 		Example: "  preheatd migrate --postgres-url postgres://owner@db/shop",
-		Args:    cobra.NoArgs,
 		RunE: action(func(ctx context.Context, _ []string) error {
 			pool, err := a.openPostgres(ctx)
 			if err != nil {

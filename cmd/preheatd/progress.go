@@ -80,7 +80,7 @@ func (p *progress) every(interval time.Duration, show func()) {
 
 func (p *progress) writeLine() {
 	done := p.done.Load()
-	if done == p.total && p.pending.Load() > 0 {
+	if done >= p.total && p.pending.Load() > 0 {
 		fmt.Fprintln(os.Stderr, p.lastStage())
 		return
 	}

@@ -4,13 +4,10 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"os"
 	"runtime/debug"
 	"strings"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 	"go.uber.org/zap"
 )
 
@@ -39,24 +36,16 @@ Exit codes: 0 done, 1 something failed, 2 wrong usage, 3 verify found drift.`,
   preheatd keys add --list shops --ids-file sale.csv
   preheatd warm --list shops
   preheatd run`,
-		Version:       buildVersion(),
-		SilenceUsage:  true,
-		SilenceErrors: true,
-		PersistentPreRunE: func(command *cobra.Command, _ []string) (err error) {
-			a.command = command
-			if err = flagsFromEnvironment(command.Flags()); err == nil {
-				err = a.validate()
-			}
-			if err == nil {
-				a.log, err = newLogger(a.logLevel, a.logFormat)
-			}
-			return err
-		},
+		Version:           buildVersion(),
+		SilenceUsage:      true,
+		SilenceErrors:     true,
+		PersistentPreRunE: a.prepare,
 	}
 	a.register(root.PersistentFlags())
 	root.AddCommand(
 		a.demoCommand(),
 		a.expireCommand(),
+		a.followCommand(),
 		a.inspectCommand(),
 		a.keysCommand(),
 		a.listsCommand(),
@@ -65,12 +54,24 @@ Exit codes: 0 done, 1 something failed, 2 wrong usage, 3 verify found drift.`,
 		a.statusCommand(),
 		a.verifyCommand(),
 		a.warmCommand(),
-		a.followCommand(),
 	)
 	root.InitDefaultCompletionCmd()
 	root.SetUsageTemplate(strings.Replace(root.UsageTemplate(), globalFlags, globalFlagsPointer, 1))
 	a.finish(root)
 	return root
+}
+
+// prepare completes the settings of the command that is about to run.
+func (a *app) prepare(command *cobra.Command, _ []string) (err error) {
+	a.command = command
+	if err := flagsFromEnvironment(command.Flags()); err != nil {
+		return err
+	}
+	if err := a.validate(); err != nil {
+		return err
+	}
+	a.log, err = newLogger(a.logLevel, a.logFormat)
+	return err
 }
 
 // The global flags would fill most of each command's help, so only the root's lists them.
@@ -86,23 +87,17 @@ func (a *app) finish(parent *cobra.Command) {
 			// Cobra would answer a missing or unknown subcommand with the help, and exit code 0.
 			command.Args, command.RunE = cobra.ArbitraryArgs, needSubcommand
 		}
+		if command.Args == nil {
+			command.Args = noArguments
+		}
+		if command.ValidArgsFunction == nil {
+			command.ValidArgsFunction = cobra.NoFileCompletions
+		}
 		if command.Flags().Lookup("list") != nil {
 			_ = command.RegisterFlagCompletionFunc("list", a.completeList) // the flag exists
 		}
 		a.finish(command)
 	}
-}
-
-func needSubcommand(command *cobra.Command, args []string) error {
-	var names []string
-	for _, sub := range command.Commands() {
-		names = append(names, sub.Name())
-	}
-	problem := "a subcommand is missing"
-	if len(args) > 0 {
-		problem = fmt.Sprintf("unknown command %q", args[0])
-	}
-	return fmt.Errorf("%s: %q takes one of %s", problem, command.CommandPath(), strings.Join(names, ", "))
 }
 
 // action adapts a command's work to cobra, so that its errors exit with 1 and not as wrong usage.
@@ -114,23 +109,6 @@ func action(work func(ctx context.Context, args []string) error) func(*cobra.Com
 		}
 		return &exitError{code: exitFailed, cause: err}
 	}
-}
-
-// flagsFromEnvironment sets each flag that the command line did not from its PREHEATD_ variable.
-func flagsFromEnvironment(flags *pflag.FlagSet) (err error) {
-	flags.VisitAll(func(flag *pflag.Flag) {
-		name := variableOf(flag.Name)
-		if value := os.Getenv(name); value != "" && !flag.Changed && err == nil && flag.Name != "help" && flag.Name != "version" {
-			if err = flags.Set(flag.Name, value); err != nil {
-				err = fmt.Errorf("%s: %w", name, err)
-			}
-		}
-	})
-	return err
-}
-
-func variableOf(flag string) string {
-	return "PREHEATD_" + strings.ToUpper(strings.ReplaceAll(flag, "-", "_"))
 }
 
 func buildVersion() string {

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/spf13/pflag"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"github.com/preheatd/preheatd/internal/board"
 	"github.com/preheatd/preheatd/internal/connect"
@@ -42,6 +44,23 @@ func (s *settings) register(flags *pflag.FlagSet) {
 	flags.StringVar(&s.operator, "operator", "", "who is acting, for the history of commands (default: user@host)")
 	flags.StringVar(&s.logLevel, "log-level", "info", "debug, info, warn or error")
 	flags.StringVar(&s.logFormat, "log-format", "text", "text or json")
+}
+
+// flagsFromEnvironment sets each flag that the command line did not from its PREHEATD_ variable.
+func flagsFromEnvironment(flags *pflag.FlagSet) (err error) {
+	flags.VisitAll(func(flag *pflag.Flag) {
+		name := variableOf(flag.Name)
+		if value := os.Getenv(name); value != "" && !flag.Changed && err == nil && flag.Name != "help" && flag.Name != "version" {
+			if err = flags.Set(flag.Name, value); err != nil {
+				err = fmt.Errorf("%s: %w", name, err)
+			}
+		}
+	})
+	return err
+}
+
+func variableOf(flag string) string {
+	return "PREHEATD_" + strings.ToUpper(strings.ReplaceAll(flag, "-", "_"))
 }
 
 func (s *settings) validate() error {
@@ -81,13 +100,16 @@ func (s *secret) optional() (string, error) {
 		return strings.TrimSpace(s.value), nil
 	}
 	if s.value != "" {
-		return "", usageError(fmt.Sprintf("give --%s or --%[1]s-file, not both (their variables count too)", s.flag))
+		return "", notBoth(s.flag, s.flag+"-file")
 	}
 	content, err := os.ReadFile(s.file)
+	if err == nil {
+		content, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), content)
+	}
 	if err != nil {
 		return "", fmt.Errorf("--%s-file: %w", s.flag, err)
 	}
-	value := strings.TrimSpace(strings.TrimPrefix(string(content), "\ufeff"))
+	value := strings.TrimSpace(string(content))
 	if value == "" {
 		return "", fmt.Errorf("--%s-file: %s is empty", s.flag, s.file)
 	}

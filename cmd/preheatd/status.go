@@ -30,7 +30,6 @@ The counts are the runner's. Without a runner they are read from Redis, for 1,00
 		Example: `  preheatd status
   preheatd status --list shops --runs 20
   preheatd status --json | jq -r '.lists[] | select(.state != "healthy") | .name'`,
-		Args: cobra.NoArgs,
 		RunE: action(func(ctx context.Context, _ []string) error { return a.status(ctx, list, int(runs)) }),
 	}
 	command.Flags().StringVar(&list, "list", "", "show only this list")
@@ -44,12 +43,11 @@ func (a *app) status(ctx context.Context, only string, runs int) error {
 		return err
 	}
 	defer s.close()
-	lists := make([]hotkeys.List, 1)
-	if only == "" {
-		lists, err = s.Registry.Lists(ctx)
-	} else {
-		lists[0], err = s.Registry.List(ctx, only)
+	var names []string
+	if only != "" {
+		names = []string{only}
 	}
+	lists, err := namedLists(ctx, s.Registry, names...)
 	if err != nil {
 		return err
 	}

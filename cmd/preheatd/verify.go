@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -81,18 +80,6 @@ func (a *app) verify(ctx context.Context, o verifyOptions, chosen *hotkeys.IDSet
 		return printErr
 	}
 	return result.failure(err)
-}
-
-// duration reads a flag in Go's spelling or Postgres's.
-func (s *servers) duration(ctx context.Context, flag, text string, least time.Duration) (time.Duration, error) {
-	duration, err := s.Registry.Duration(ctx, text)
-	if errors.Is(err, hotkeys.ErrDuration) {
-		return 0, usageError(fmt.Sprintf("--%s %v", flag, err))
-	}
-	if err == nil && duration < least {
-		return 0, usageError(fmt.Sprintf("--%s must be at least %s", flag, least))
-	}
-	return duration, err
 }
 
 type verifyResult struct {

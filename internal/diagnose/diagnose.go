@@ -47,8 +47,8 @@ func (d *Diagnosis) because(code, format string, args ...any) {
 	d.Reasons = append(d.Reasons, Reason{Code: code, Text: fmt.Sprintf(format, args...)})
 }
 
-// StatePresent is the state of a string that no format was tried on.
-const StatePresent = "present"
+// statePresent is the state of a string that no format was tried on.
+const statePresent = "present"
 
 // RedisSide is all that can be said of a key without a list. It is nil if Redis cannot be read.
 func RedisSide(ctx context.Context, store *casscript.Store, key string) (*Diagnosis, error) {
@@ -64,7 +64,7 @@ func RedisSide(ctx context.Context, store *casscript.Store, key string) (*Diagno
 	case c.Stored.Err != nil:
 		return nil, c.Stored.Err
 	case c.Stored.Present():
-		d.State = StatePresent
+		d.State = statePresent
 	default:
 		d.State = rebuild.KindAbsent.String()
 	}

@@ -10,6 +10,9 @@ import (
 	"github.com/preheatd/preheatd/rebuild"
 )
 
+// Instant is how far from Now a time still counts as now: a diagnosis reads the clock more than once.
+const Instant = 100 * time.Millisecond
+
 // explain gives every reason why the key is not being refreshed, or else when it will be.
 func (d *Diagnosis) explain(ctx context.Context, shared *board.Board, list hotkeys.List, c *rebuild.Comparison) error {
 	d.explainObstacles(list, c)
@@ -29,7 +32,7 @@ func (d *Diagnosis) explain(ctx context.Context, shared *board.Board, list hotke
 		d.NextDue = timeOf(c.State.Due)
 	}
 	blocked := len(d.Reasons) > 0
-	due := d.NextDue != nil && !d.NextDue.After(d.Now.Add(time.Second/10))
+	due := d.NextDue != nil && !d.NextDue.After(d.Now.Add(Instant))
 	switch {
 	case due && report.Throttled && d.Runner != "":
 		d.because("throttled", "It is due, but the list is throttled: %d keys wait behind its cap of %d a second.", report.Backlog, list.MaxKeysPerSecond)

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/preheatd/preheatd/hotkeys"
 )
 
 // isPadding covers spaces, and the invisible marks that copying leaves: byte
@@ -31,11 +33,11 @@ func unwrapFormula(cell string) string {
 	return cell
 }
 
-// CheckID refuses an id that is too long, is not text, or has been rounded by a spreadsheet.
-func CheckID(id string) error {
+// checkID refuses an id that is too long, is not text, or has been rounded by a spreadsheet.
+func checkID(id string) error {
 	switch {
-	case len(id) > MaxIDBytes:
-		return fmt.Errorf("the id %s is longer than %d bytes; put one id on each line", excerpt(id), MaxIDBytes)
+	case len(id) > hotkeys.MaxIDBytes:
+		return fmt.Errorf("the id %s is longer than %d bytes; put one id on each line", excerpt(id), hotkeys.MaxIDBytes)
 	case isNumber(id):
 		return nil
 	case strings.ContainsRune(id, utf8.RuneError):

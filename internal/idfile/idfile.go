@@ -1,4 +1,4 @@
-// Package idfile reads ids from a list or a CSV file, as people save them.
+// Package idfile reads ids from a list or a CSV file, as people save them, or from a flag.
 // Where a file can be read in two ways, it is refused, with the line and a fix.
 package idfile
 
@@ -8,13 +8,8 @@ import (
 	"io"
 	"slices"
 	"strings"
-)
 
-const (
-	// MaxIDBytes is the length of the longest id.
-	MaxIDBytes = 512
-	// MaxIDs is the most ids that a file may hold, repeats included.
-	MaxIDs = 20_000_000
+	"github.com/preheatd/preheatd/hotkeys"
 )
 
 var errNoIDs = errors.New("the file holds no ids")
@@ -22,11 +17,12 @@ var errNoIDs = errors.New("the file holds no ids")
 // Read returns the ids in r, in their order and spelling, without repeats.
 // column names the header of their column, in any letter case. If it is empty,
 // the file must have a column named id, or only one column.
-func Read(r io.Reader, column string) ([]string, error) {
-	return read(r, column, MaxIDs)
+func Read(r io.Reader, column string) (*hotkeys.IDSet, error) {
+	return read(r, column, hotkeys.MaxIDs)
 }
 
-func read(r io.Reader, column string, limit int) ([]string, error) {
+// read counts repeats towards the limit, so that endless input ends.
+func read(r io.Reader, column string, limit int) (*hotkeys.IDSet, error) {
 	source := newLines(r)
 	head, err := source.peek()
 	if err != nil {
@@ -41,9 +37,10 @@ func read(r io.Reader, column string, limit int) ([]string, error) {
 		return nil, err
 	}
 
-	var ids []string
+	ids := hotkeys.NewIDSet(0)
 	var audit numberAudit
-	for {
+	headerAgainAt := -1 // where the header first recurs among the ids
+	for count := 0; ; count++ {
 		id, line, err := table.nextID()
 		if errors.Is(err, io.EOF) {
 			break
@@ -51,40 +48,58 @@ func read(r io.Reader, column string, limit int) ([]string, error) {
 		if err != nil {
 			return nil, err
 		}
-		if err := CheckID(id); err != nil {
-			return nil, atLine(line, err)
-		}
-		if len(ids) == limit {
+		if count == limit {
 			return nil, atLine(line, fmt.Errorf("the file holds more than %d ids; split it", limit))
 		}
 		if id != layout.name {
 			audit.add(id, line)
+			if err := add(ids, id); err != nil {
+				return nil, atLine(line, err)
+			}
+		} else if headerAgainAt < 0 {
+			headerAgainAt = ids.Len()
 		}
-		ids = append(ids, id)
 	}
 	if err := audit.verdict(); err != nil {
 		return nil, err
 	}
-	// Joined exports repeat their header. Among words, though, it is an id:
-	// "id" is Indonesia.
-	if !audit.sawWord {
-		ids = slices.DeleteFunc(ids, func(id string) bool { return id == layout.name })
-	}
-	if len(ids) == 0 {
+	if ids.Len() == 0 {
 		return nil, errNoIDs
 	}
-	return withoutRepeats(ids), nil
+	// Joined exports repeat their header. Among words, though, it is an id:
+	// "id" is Indonesia.
+	if headerAgainAt >= 0 && audit.sawWord {
+		return hotkeys.IDSetOf(slices.Insert(ids.Range(0, ids.Len()), headerAgainAt, layout.name)...)
+	}
+	return ids, nil
 }
 
-func withoutRepeats(ids []string) []string {
-	seen := make(map[string]struct{}, len(ids))
-	unique := ids[:0]
-	for _, id := range ids {
-		if seen[id] = struct{}{}; len(seen) > len(unique) {
-			unique = append(unique, id)
+// Split returns the ids that commas or line breaks separate, with CSV's quotes. There may be none.
+func Split(text string) (*hotkeys.IDSet, error) {
+	ids := hotkeys.NewIDSet(0)
+	for rows := newCSV(strings.NewReader(text), ','); ; {
+		cells, err := rows.Read()
+		if errors.Is(err, io.EOF) {
+			return ids, nil
+		}
+		if err != nil {
+			return nil, err
+		}
+		for _, cell := range cells {
+			if id := trim(cell); id != "" {
+				if err := add(ids, id); err != nil {
+					return nil, err
+				}
+			}
 		}
 	}
-	return unique
+}
+
+func add(ids *hotkeys.IDSet, id string) error {
+	if err := checkID(id); err != nil {
+		return err
+	}
+	return ids.Add([]byte(id))
 }
 
 func atLine(line int, err error) error { return fmt.Errorf("line %d: %w", line, err) }

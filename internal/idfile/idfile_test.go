@@ -11,12 +11,16 @@ import (
 
 	"github.com/stretchr/testify/require"
 	"golang.org/x/text/encoding/unicode"
+
+	"github.com/preheatd/preheatd/hotkeys"
 )
 
 func utf16(order unicode.Endianness, text string) string {
 	encoded, _ := unicode.UTF16(order, unicode.UseBOM).NewEncoder().String(text)
 	return encoded
 }
+
+func all(ids *hotkeys.IDSet) []string { return ids.Range(0, ids.Len()) }
 
 func TestEveryWayToSaveAFileGivesTheSameIDs(t *testing.T) {
 	for name, file := range map[string]string{
@@ -51,7 +55,7 @@ func TestEveryWayToSaveAFileGivesTheSameIDs(t *testing.T) {
 			for _, r := range []io.Reader{strings.NewReader(file), iotest.OneByteReader(strings.NewReader(file))} {
 				ids, err := Read(r, "")
 				require.NoError(t, err)
-				require.Equal(t, []string{"007", "12", "3"}, ids)
+				require.Equal(t, []string{"007", "12", "3"}, all(ids))
 			}
 		})
 	}
@@ -69,12 +73,12 @@ func TestIDsKeepTheirSpelling(t *testing.T) {
 		{"10.100.200.123"},
 		{"1234567890123456789", "1234567890123450000", "2234567890123450000"},
 		{"1", "not-a-number", "3"},
-		{strings.Repeat("x", MaxIDBytes)},
+		{strings.Repeat("x", hotkeys.MaxIDBytes)},
 	} {
 		for _, header := range []string{"", "id\n"} {
 			ids, err := Read(strings.NewReader(header+strings.Join(want, "\n")), "")
 			require.NoError(t, err)
-			require.Equal(t, want, ids)
+			require.Equal(t, want, all(ids))
 		}
 	}
 }
@@ -94,7 +98,7 @@ func TestHeaders(t *testing.T) {
 	} {
 		ids, err := Read(strings.NewReader(c.file), c.column)
 		require.NoError(t, err, c.file)
-		require.Equal(t, c.want, ids, c.file)
+		require.Equal(t, c.want, all(ids), c.file)
 	}
 }
 
@@ -133,13 +137,22 @@ func TestRefusalsNameTheLineAndTheCause(t *testing.T) {
 		{"1\n2\x00\n", "", "line 2: .*NUL"},
 		{"id\ncaf\xe9\n", "", "line 2: .*not valid UTF-8"},
 		{"id\n\"a\nb\"\n", "", "line 2: .*control character"},
-		{"1\n" + strings.Repeat("9", MaxIDBytes+1), "", "line 2: .*longer than 512 bytes"},
+		{"1\n" + strings.Repeat("9", hotkeys.MaxIDBytes+1), "", "line 2: .*longer than 512 bytes"},
 	} {
 		ids, err := Read(strings.NewReader(c.file), c.column)
 		require.Error(t, err, "%q", c.file)
 		require.Regexp(t, c.want, err.Error(), "%q", c.file)
 		require.Nil(t, ids)
 	}
+}
+
+func TestSplitTakesEveryLine(t *testing.T) {
+	ids, err := Split("007, 12\r\n\n\"a,b\",,12\n3")
+	require.NoError(t, err)
+	require.Equal(t, []string{"007", "12", "a,b", "3"}, all(ids))
+
+	_, err = Split("1\n\"2")
+	require.ErrorIs(t, err, csv.ErrQuote)
 }
 
 // endless repeats its text for ever.
@@ -194,7 +207,7 @@ func TestAnyWellFormedTableIsReadBack(t *testing.T) {
 
 		ids, err := Read(strings.NewReader(file.String()), "")
 		require.NoError(t, err, file.String())
-		require.Equal(t, want, ids)
+		require.Equal(t, want, all(ids))
 	}
 }
 
@@ -204,10 +217,13 @@ func FuzzRead(f *testing.F) {
 	f.Add("a\tb\n1\t2\n", "b")
 	f.Fuzz(func(t *testing.T, file, column string) {
 		ids, err := Read(strings.NewReader(file), column)
-		require.Equal(t, err != nil, len(ids) == 0)
-		for _, id := range ids {
+		if err != nil {
+			return
+		}
+		require.Positive(t, ids.Len())
+		for _, id := range all(ids) {
 			require.NotEmpty(t, id)
-			require.NoError(t, CheckID(id))
+			require.NoError(t, checkID(id))
 		}
 	})
 }

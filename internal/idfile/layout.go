@@ -155,7 +155,7 @@ func listLayout(head []line) (layout, error) {
 		}
 		ids = append(ids, unwrapFormula(cells[len(cells)-1]))
 	}
-	if ids == nil || CheckID(ids[0]) != nil || !startsWithLabel(ids) {
+	if ids == nil || checkID(ids[0]) != nil || !startsWithLabel(ids) {
 		return found, nil
 	}
 	return layout{}, atLine(found.start, fmt.Errorf(`%s may be an id, a header or a title; if it is a header, name it with --column; `+

@@ -55,7 +55,8 @@ func splitLine(text string, delimiter rune) ([]string, error) {
 func tidy(cells []string) []string {
 	width := 0
 	for i, cell := range cells {
-		if cells[i] = trim(cell); cells[i] != "" {
+		cells[i] = trim(cell)
+		if cells[i] != "" {
 			width = i + 1
 		}
 	}
@@ -92,11 +93,7 @@ func (t *table) nextID() (id string, line int, err error) {
 		if err := t.checkRow(cells); err != nil {
 			return "", 0, atLine(t.source.rowStart, err)
 		}
-		id := cells[t.column]
-		if len(cells) > 1 {
-			id = strings.Clone(id) // it would keep the whole row in memory
-		}
-		return unwrapFormula(id), t.source.rowStart, nil
+		return unwrapFormula(cells[t.column]), t.source.rowStart, nil
 	}
 }
 

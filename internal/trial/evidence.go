@@ -65,11 +65,13 @@ func (e *evidence) add(c *rebuild.Comparison, own bool) {
 	counts := own || c.Data != nil
 	switch {
 	case c.Outcome == rebuild.Foreign && counts:
-		if e.foreign++; e.foreignKey == nil {
+		e.foreign++
+		if e.foreignKey == nil {
 			e.foreignKey = fmt.Errorf("key %q: %w", c.Key, c.Err)
 		}
 	case c.Outcome == rebuild.Foreign:
-		e.strays, e.strayKey = e.strays+1, fmt.Errorf("key %q: %w", c.Key, c.Err)
+		e.strays++
+		e.strayKey = fmt.Errorf("key %q: %w", c.Key, c.Err)
 	case c.Outcome == rebuild.Failed && own:
 		e.failure = fmt.Errorf("id %q: %w", c.ID, c.Err)
 	case c.Outcome == rebuild.Failed:
@@ -90,14 +92,14 @@ func (e *evidence) judge(report *Report) error {
 	const leastRowless = 100 // as for the daemon, which would skip the list
 	switch {
 	case 2*e.foreign > e.live:
-		return fmt.Errorf("%d of %d sampled live keys are foreign, so the application uses another format (%w); learn it with --like KEY",
+		return fmt.Errorf("%d of %d sampled live keys are foreign, so the application uses another format (%w); \"lists add --like KEY\" learns it",
 			e.foreign, e.live, e.foreignKey)
 	case e.sample == nil && e.failure != nil:
 		return e.failure
 	case !e.ownRow && e.rowless >= leastRowless:
 		return fmt.Errorf("the query finds no row for any of %d sampled ids, such as %q", e.rowless, e.seen[0])
 	case e.sample == nil:
-		report.warn("no sample row was found; name an id that has one with --sample-id")
+		report.warn(`no sample row was found; "lists add --sample-id" names an id that has one`)
 	}
 	if e.failure != nil {
 		report.warn("%v", e.failure)

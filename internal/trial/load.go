@@ -1,11 +1,8 @@
 package trial
 
 import (
-	"context"
-	"encoding/json"
 	"fmt"
 	"math"
-	"strings"
 
 	"github.com/preheatd/preheatd/hotkeys"
 	"github.com/preheatd/preheatd/rebuild"
@@ -18,59 +15,16 @@ type Load struct {
 	RowsPerSecond float64 `json:"rows_per_second"`
 }
 
-func loadOf(list hotkeys.List, ids int, report *Report) *Load {
+func loadOf(list hotkeys.List, ids int) *Load {
 	period := rebuild.OutlookOf(list).Period.Seconds()
-	load := &Load{IDs: ids, PeriodSeconds: period, RowsPerSecond: float64(ids) / period}
-	if warning := CapWarning(list, ids); warning != "" {
-		report.Warnings = append(report.Warnings, warning)
-	}
-	return load
+	return &Load{IDs: ids, PeriodSeconds: period, RowsPerSecond: float64(ids) / period}
 }
 
 // CapWarning says if the list's cap is too low to keep that many ids warm.
 func CapWarning(list hotkeys.List, ids int) string {
-	needed := math.Ceil(float64(ids) / rebuild.OutlookOf(list).Period.Seconds())
+	needed := math.Ceil(loadOf(list, ids).RowsPerSecond)
 	if list.MaxKeysPerSecond == 0 || needed <= float64(list.MaxKeysPerSecond) {
 		return ""
 	}
 	return fmt.Sprintf("%d ids need %.0f loads a second, but max_keys_per_second is %d, so keys will be refreshed late", ids, needed, list.MaxKeysPerSecond)
-}
-
-// planNode is a node of EXPLAIN's JSON.
-type planNode struct {
-	Type      string     `json:"Node Type"`
-	Relation  string     `json:"Relation Name"`
-	Cost      float64    `json:"Total Cost"`
-	Filter    string     `json:"Filter"`
-	IndexCond string     `json:"Index Cond"`
-	Plans     []planNode `json:"Plans"`
-}
-
-// indexLookupCost is a little over the cost of finding one row by an index. A
-// table that can be read whole for less is read whole whatever indexes it has.
-const indexLookupCost = 10
-
-func checkPlan(ctx context.Context, job *rebuild.Job, id string, report *Report) error {
-	explained, err := job.Query.Explain(ctx, []string{id})
-	if err != nil {
-		return err
-	}
-	var plans []struct{ Plan planNode }
-	if err := json.Unmarshal(explained, &plans); err != nil {
-		return fmt.Errorf("read the query's plan: %w", err)
-	}
-	for _, p := range plans {
-		p.Plan.warnOfScans(report)
-	}
-	return nil
-}
-
-func (n planNode) warnOfScans(report *Report) {
-	wholeIndex := strings.HasPrefix(n.Type, "Index") && n.IndexCond == "" && n.Filter != ""
-	if (n.Type == "Seq Scan" || wholeIndex) && n.Cost > indexLookupCost {
-		report.warn("the plan scans the whole table %q (%s) at every load; index the column by which rows are found", n.Relation, n.Type)
-	}
-	for _, child := range n.Plans {
-		child.warnOfScans(report)
-	}
 }

@@ -55,9 +55,10 @@ func (t Trial) liveIDs(ctx context.Context, list hotkeys.List) (ids []string, er
 			if err != nil {
 				return fmt.Errorf("look for live keys in Redis: %w", err)
 			}
-			if cursor = next; collect(keys) || cursor == 0 {
+			if collect(keys) || next == 0 {
 				break
 			}
+			cursor = next
 		}
 		return nil
 	}

@@ -70,7 +70,13 @@ func (t Trial) Run(ctx context.Context, list hotkeys.List, sampleID string) (Rep
 	if err != nil {
 		return report, err
 	}
-	report.Load = loadOf(list, ids.Len(), &report)
+	report.Load = loadOf(list, ids.Len())
+	if warning := CapWarning(list, ids.Len()); warning != "" {
+		report.warn("%s", warning)
+	}
+	if list.KeyPattern.Single() {
+		return report, nil // it finds no rows by id, and runs once a period
+	}
 	return report, checkPlan(ctx, job, found.planID(), &report)
 }
 

@@ -53,3 +53,9 @@ func TestKeysAddPassesOverAnIDAddedMeanwhile(t *testing.T) {
 	require.Equal(t, 2, parse(t, add.Result(), 0).Added)
 	require.Equal(t, "1 6 7 5", text(r, idsInOrder))
 }
+
+func TestIDsMaySpanLines(t *testing.T) {
+	r := shops(t, 1)
+	require.Equal(t, 4, parse(t, r.Run(append(addKeys, "--ids", "5\n6,7\n", "--ids", "8")...), 0).Added)
+	require.Equal(t, "1 5 6 7 8", text(r, idsInOrder))
+}

@@ -28,6 +28,13 @@ func TestAddHasAFlagForEveryColumn(t *testing.T) {
 	require.Equal(t, "added", history(r)[0].Outcome)
 }
 
+func TestFollowKeepsSQLQuotesAndEveryLine(t *testing.T) {
+	r := shops(t, 1)
+	parse(t, add(r, "new", "--follow", `"Sales".shop.id, public."a,b".id`+"\npublic.c.id", "--follow", "public.d.id"), 0)
+	require.Equal(t, `"Sales".shop.id|public."a,b".id|public.c.id|public.d.id`,
+		text(r, "SELECT array_to_string(follow, '|') FROM preheat.lists WHERE name = 'new'"))
+}
+
 func TestAddRefusesWithTheCause(t *testing.T) {
 	r := shops(t, 3)
 	r.Set("java:2", `{"data":{"id":2,"name":"old"},"expireTime":1893553445123}`, 0)
@@ -61,6 +68,7 @@ func TestAddRefusesWithTheCause(t *testing.T) {
 	refused(t, add(r, "shops", "--key-pattern", "new:*"), 1, "a list of that name exists")
 	refused(t, add(r, "new", "--ttl", "600"), 2, "with its unit")
 	refused(t, add(r, "new", "--ttl", "soon"), 2, "with its unit")
+	refused(t, add(r, "new", "--format", "raw", "--like", "new:1"), 2, "not both")
 	parse(t, add(r, "new", "--dry-run"), 0)
 	require.Equal(t, "1", text(r, "SELECT count(*) FROM preheat.lists"))
 	parse(t, add(r, "java", "--skip-checks"), 0)
@@ -77,10 +85,22 @@ func TestAddWarns(t *testing.T) {
 	require.Contains(t, warnings("stock", "--key-pattern", "shop:*:stock"), `overlaps "shop:*"`)
 	require.Contains(t, warnings("scan", "--query", "SELECT id FROM shop WHERE id + 0 = ANY($1)"), `scans the whole table "shop"`)
 	require.Contains(t, warnings("slow", "--ids-query", "SELECT id FROM shop", "--max-keys-per-second", "2"), "3000 ids need 7 loads a second")
+	require.Empty(t, warnings("count", "--key-pattern", "count", "--query", "SELECT count(name) FROM shop"), "no index would help")
 
 	out := parse(t, add(r, "x[1]"), 0)
 	require.Empty(t, out.Warnings)
 	require.Equal(t, "2000", out.Sample.ID, "a live key gives the sample")
+}
+
+func TestAddStatesTheLoad(t *testing.T) {
+	r := shops(t, 3000)
+	for idsQuery, load := range map[string]string{
+		"":                    `about 2\d rows a second for every 10,000 ids`,
+		"VALUES (1), (2)":     `: 2 rows every 7m\d+s\.`,
+		"SELECT id FROM shop": `: 3,000 rows every 7m\d+s, in batches: about 6\.\d a second`,
+	} {
+		require.Regexp(t, load, add(r, "new", "--ids-query", idsQuery, "--dry-run", "--json=false").Stdout)
+	}
 }
 
 func TestAddLearnsTheFormatOfALiveKey(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	"golang.org/x/text/encoding/unicode"
 
 	"github.com/preheatd/preheatd/internal/testbed"
 )
@@ -20,7 +21,10 @@ func TestWrongUsageExitsWith2(t *testing.T) {
 		"warm":                                   `"list" not set`,
 		"warm --list shops --ids=":               "--ids is empty",
 		"warm --list shops --ids 1.23457E+18":    "rounded",
-		"warm --list shops --ids 1 --ids-file x": "ids-file",
+		"warm --list shops --ids 1 --ids-file x": "not both",
+		"warm --list shops --ids-file=":          "--ids-file is empty",
+		"warm --list shops --ids 1 2":            `"2" belongs to none`,
+		"status shops":                           `"shops" belongs to none`,
 		"warm --list shops --max-db-conns 0":     "from 1 to 1000",
 		"expire --list shops":                    "give one of",
 		"expire --list shops --all --ids 1":      "give one of",
@@ -28,7 +32,7 @@ func TestWrongUsageExitsWith2(t *testing.T) {
 		"expire --list shops --all --grace -5s":  "with its unit",
 		"verify --list shops --sample -1":        "--sample",
 		"inspect":                                "a Redis key",
-		"keys add --list shops":                  "ids ids-file",
+		"keys add --list shops":                  "give --ids or --ids-file",
 		"lists add x --ttl 1h":                   `"key-pattern", "query" not set`,
 		"lists apply":                            `"file" not set`,
 		"lists show --postgres-url=":             "PREHEATD_POSTGRES_URL is required",
@@ -42,7 +46,9 @@ func TestWrongUsageExitsWith2(t *testing.T) {
 func TestSecretsComeFromFiles(t *testing.T) {
 	r := shops(t, 1)
 	cache(r, 1)
-	postgres, redis := writeFile(t, "\ufeff"+r.PostgresURL+"\r\n"), writeFile(t, r.RedisURL+"\n")
+	wide, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(r.RedisURL + "\r\n") // as Windows PowerShell saves it
+	require.NoError(t, err)
+	postgres, redis := writeFile(t, "\ufeff"+r.PostgresURL+"\n"), writeFile(t, wide)
 	refused(t, r.Run(append(warmShops, "--redis-url-file", redis)...), 2, "not both")
 	r.PostgresURL, r.RedisURL = "", ""
 	r.Env = []string{"PREHEATD_POSTGRES_URL_FILE=" + postgres, "PREHEATD_LIST=shops"}
@@ -64,6 +70,8 @@ func TestPasswordsAreNeverShown(t *testing.T) {
 		{"--source-url", "postgres://app:hunter2@" + address + "/db"},
 		{"--postgres-url=", "--postgres-url-file", "postgres://app:hunter2@" + address},
 		{"postgres://app:hunter2@" + address},
+		{"postgres://app@server:hunter2@" + address},
+		{"host=db password = 'not hunter2'"},
 		{"--json=password=hunter2"},
 	} {
 		result := r.Run(append(warmShops, args...)...)

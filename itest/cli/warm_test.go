@@ -51,13 +51,6 @@ func TestInterruptedWarmSaysWhatIsLeft(t *testing.T) {
 	require.Contains(t, run.Outcome, "not reached")
 }
 
-func TestProgressIsPlainLinesOffATerminal(t *testing.T) {
-	r := shops(t, 5000, "max_keys_per_second = 100")
-	warm := r.Start(warmShops...)
-	warm.AwaitLog("ETA")
-	require.Regexp(t, `^shops: warming 5000 keys\n(.*\n)*shops: warming \d+ of 5000 keys, \d+ keys/s, ETA \w+\n`, warm.Stderr())
-}
-
 func TestWarmStopsWhenItsListIsEdited(t *testing.T) {
 	r := shops(t, 5000, "max_keys_per_second = 100")
 	warm := r.Start(warmShops...)

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/jackc/pgerrcode"
+
 	"github.com/preheatd/preheatd/internal/sqlstate"
 )
 
@@ -20,12 +22,12 @@ func (r *Registry) Duration(ctx context.Context, text string) (time.Duration, er
 	text = strings.TrimSpace(text)
 	duration, err := time.ParseDuration(text)
 	if err != nil {
-		if _, notNumber := strconv.ParseFloat(text, 64); notNumber == nil {
-			return 0, fmt.Errorf("%q: %w", text, ErrDuration)
+		if _, err := strconv.ParseFloat(text, 64); err == nil {
+			return 0, fmt.Errorf("%.40q: %w", text, ErrDuration)
 		}
 		err = r.pool.QueryRow(ctx, "SELECT (extract(epoch FROM $1::text::interval) * 1e9)::bigint", text).Scan(&duration)
 	}
-	if sqlstate.Is(err, "22") || duration < 0 {
+	if pgerrcode.IsDataException(sqlstate.Of(err)) || duration < 0 {
 		return 0, fmt.Errorf("%.40q: %w", text, ErrDuration)
 	}
 	return duration.Round(time.Microsecond), err

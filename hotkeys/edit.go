@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/jackc/pgerrcode"
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 
@@ -14,6 +15,8 @@ import (
 
 // ErrListExists is the refusal to add a list under a name that is taken.
 var ErrListExists = errors.New(`a list of that name exists; change it with "lists show" and "lists apply"`)
+
+var errRefreshAhead = errors.New("refresh_ahead must be more than 0 and less than ttl")
 
 const editedColumns = `key_pattern, query, ttl, ids_query, value_column, format, time_zone, refresh_ahead, hard_ttl,
 	max_keys_per_second, follow, paused, shards`
@@ -38,7 +41,7 @@ const freePattern = `UPDATE preheat.lists SET key_pattern = gen_random_uuid() ||
 
 // Commit makes all of the edits, or none.
 func (r *Registry) Commit(ctx context.Context, edits []Edit) error {
-	return pgx.BeginFunc(ctx, r.pool, func(tx pgx.Tx) error { return edit(ctx, tx, edits, "DELETE FROM preheat.lists WHERE name = $1") })
+	return pgx.BeginFunc(ctx, r.pool, func(tx pgx.Tx) error { return applyEdits(ctx, tx, edits, "DELETE FROM preheat.lists WHERE name = $1") })
 }
 
 // rehearse has the table's constraints judge the edits, and changes nothing.
@@ -48,16 +51,16 @@ func (r *Registry) rehearse(ctx context.Context, edits []Edit) error {
 	if err != nil {
 		return err
 	}
-	defer func() { _ = tx.Rollback(ctx) }() // if this fails, the pool drops the connection
-	err = edit(ctx, tx, edits, freePattern) // and not a DELETE, which would go through every id
-	const noPrivilege, readOnly = "42501", "25006"
-	if sqlstate.Is(err, noPrivilege, readOnly) {
+	defer func() { _ = tx.Rollback(ctx) }()       // if this fails, the pool drops the connection
+	err = applyEdits(ctx, tx, edits, freePattern) // and not a DELETE, which would go through every id
+	if sqlstate.Is(err, pgerrcode.InsufficientPrivilege, pgerrcode.ReadOnlySQLTransaction) {
 		return nil
 	}
 	return err
 }
 
-func edit(ctx context.Context, tx pgx.Tx, edits []Edit, remove string) error {
+// applyEdits frees the patterns that are given up before any is taken. remove is the SQL for a list that goes.
+func applyEdits(ctx context.Context, tx pgx.Tx, edits []Edit, remove string) error {
 	for _, e := range edits {
 		var err error
 		if e.After == nil {
@@ -106,7 +109,7 @@ var constraintMessages = map[string]string{
 	"query_takes_the_ids_as_parameter_1":             "the query must take the ids as $1, as in WHERE id = ANY($1); in a shell, put it in single quotes",
 	"single_key_has_no_ids_query_or_shards":          "key_pattern has no *, so it is a single key, with no ids_query and no shards",
 	"ttl_is_1_second_to_10_years":                    "ttl must be from 1 second to 10 years",
-	"refresh_ahead_is_positive_and_below_ttl":        "refresh_ahead must be more than 0 and less than ttl",
+	"refresh_ahead_is_positive_and_below_ttl":        errRefreshAhead.Error(),
 	"hard_ttl_is_0_or_at_least_one_and_a_half_ttl":   "hard_ttl must be none, or from 1.5 times ttl to 100 years",
 	"raw_format_has_no_hard_ttl":                     "the Redis TTL of a raw list is its ttl, so leave hard_ttl unset",
 	"format_is_a_known_name_or_a_template":           "format must be envelope, raw, hutool, keyv, cachified or a JSON template",

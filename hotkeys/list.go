@@ -5,7 +5,6 @@ package hotkeys
 import (
 	"crypto/sha256"
 	"fmt"
-	"strings"
 	"time"
 )
 
@@ -55,45 +54,4 @@ func (l List) Definition() string {
 func (l List) RunsLike(other List) bool {
 	return l.Definition() == other.Definition() && l.RefreshAhead == other.RefreshAhead &&
 		l.MaxKeysPerSecond == other.MaxKeysPerSecond && l.Shards == other.Shards
-}
-
-// Pattern is a Redis key in which one * stands for the id. Without a * it is a
-// single key, whose id is the empty string.
-type Pattern string
-
-// Single reports whether the pattern is one key.
-func (p Pattern) Single() bool { return !strings.Contains(string(p), "*") }
-
-// Key returns the key of an id.
-func (p Pattern) Key(id string) string { return p.Keys([]string{id})[0] }
-
-// Keys returns the key of each id. They share one allocation.
-func (p Pattern) Keys(ids []string) []string {
-	prefix, suffix, _ := strings.Cut(string(p), "*")
-	size := len(ids) * (len(prefix) + len(suffix))
-	for _, id := range ids {
-		size += len(id)
-	}
-	var all strings.Builder
-	all.Grow(size)
-	keys := make([]string, len(ids))
-	for i, id := range ids {
-		from := all.Len()
-		all.WriteString(prefix)
-		all.WriteString(id)
-		all.WriteString(suffix)
-		keys[i] = all.String()[from:]
-	}
-	return keys
-}
-
-// ID returns the id in key, if key fits the pattern.
-func (p Pattern) ID(key string) (id string, fits bool) {
-	prefix, suffix, hasID := strings.Cut(string(p), "*")
-	if !hasID {
-		return "", key == prefix
-	}
-	rest, hasPrefix := strings.CutPrefix(key, prefix)
-	id, hasSuffix := strings.CutSuffix(rest, suffix)
-	return id, hasPrefix && hasSuffix && id != ""
 }

@@ -75,12 +75,14 @@ type Plan struct {
 // PlanFile returns the plan that makes the registry match a file, if the constraints allow it.
 func (r *Registry) PlanFile(ctx context.Context, file File, prune bool) (Plan, error) {
 	current, err := r.Lists(ctx)
-	wanted := make([]List, len(file.Lists))
-	for i := 0; i < len(wanted) && err == nil; i++ {
-		wanted[i], err = r.Resolve(ctx, file.Lists[i])
-	}
 	if err != nil {
 		return Plan{}, err
+	}
+	wanted := make([]List, len(file.Lists))
+	for i, spec := range file.Lists {
+		if wanted[i], err = r.Resolve(ctx, spec); err != nil {
+			return Plan{}, err
+		}
 	}
 	plan, err := newPlan(current, wanted, prune)
 	if err != nil {
@@ -98,20 +100,24 @@ func newPlan(current, wanted []List, prune bool) (Plan, error) {
 	}
 	for _, list := range wanted {
 		edit := Edit{Before: unclaimed[list.Name], After: &list}
-		if delete(unclaimed, list.Name); edit.Before != nil {
+		delete(unclaimed, list.Name)
+		if edit.Before != nil {
 			if edit.Before.Paused && !list.Paused {
 				plan.StillPaused = append(plan.StillPaused, list.Name)
 			}
 			list.inherit(*edit.Before)
 		}
-		if plan.Result = append(plan.Result, list); len(edit.Fields()) > 0 {
+		plan.Result = append(plan.Result, list)
+		if len(edit.Fields()) > 0 {
 			plan.Edits = append(plan.Edits, edit)
 		}
 	}
 	for _, list := range current {
-		if unclaimed[list.Name] != nil && prune {
+		switch {
+		case unclaimed[list.Name] == nil:
+		case prune:
 			plan.Edits = append(plan.Edits, Edit{Before: &list})
-		} else if unclaimed[list.Name] != nil {
+		default:
 			plan.Result = slices.Insert(plan.Result, 0, list)
 		}
 	}

@@ -3,7 +3,6 @@ package hotkeys
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"strconv"
 	"strings"
@@ -82,7 +81,7 @@ func (r *Registry) Resolve(ctx context.Context, s Spec) (List, error) {
 		l.HardTTL = NoHardTTL
 	}
 	if s.RefreshAhead != "" && l.RefreshAhead == 0 { // it would read as the default
-		return List{}, fmt.Errorf("list %q: %w", l.Name, errors.New(constraintMessages["refresh_ahead_is_positive_and_below_ttl"]))
+		return List{}, editError(l.Name, errRefreshAhead)
 	}
 	return l, nil
 }

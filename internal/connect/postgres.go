@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/jackc/pgerrcode"
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 
@@ -89,8 +90,7 @@ func PingPostgres(ctx context.Context, pool *pgxpool.Pool) error {
 	defer cancel()
 	var standby bool
 	err := pool.QueryRow(ctx, "SELECT pg_is_in_recovery()").Scan(&standby)
-	const invalidAuthorization, unknownDatabase = "28", "3D000"
-	if sqlstate.Is(err, invalidAuthorization, unknownDatabase) {
+	if sqlstate.Is(err, pgerrcode.InvalidAuthorizationSpecification, pgerrcode.InvalidPassword, pgerrcode.InvalidCatalogName) {
 		return fmt.Errorf("the Postgres URL %w: %w", ErrUnusable, err)
 	}
 	if err != nil {

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/jackc/pgerrcode"
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/jackc/tern/v2/migrate"
@@ -38,31 +39,19 @@ func Latest() int {
 // It is one transaction: callers take turns, and a pooler keeps it on one server connection.
 func Apply(ctx context.Context, pool *pgxpool.Pool) (from, to int, err error) {
 	err = pgx.BeginTxFunc(ctx, pool, pgx.TxOptions{IsoLevel: pgx.ReadCommitted}, func(tx pgx.Tx) error {
-		var exists bool
 		if _, err := tx.Exec(ctx, "SELECT pg_advisory_xact_lock($1)", lockID); err != nil {
 			return err
 		}
-		// CREATE SCHEMA IF NOT EXISTS needs CREATE on the database even when it does nothing.
-		if err := tx.QueryRow(ctx, "SELECT EXISTS (SELECT FROM pg_namespace WHERE nspname = 'preheat')").Scan(&exists); err != nil {
+		failure := pgx.BeginFunc(ctx, tx, func(savepoint pgx.Tx) (err error) {
+			from, err = upgrade(ctx, savepoint)
 			return err
+		})
+		if failure != nil {
+			// tern takes a lock for the session, and cannot release it in a failed
+			// transaction. Behind a pooler that session, and so the lock, would live on.
+			_, _ = tx.Exec(ctx, "SELECT pg_advisory_unlock_all()")
 		}
-		if !exists {
-			if _, err := tx.Exec(ctx, "CREATE SCHEMA preheat"); err != nil {
-				return err
-			}
-		}
-		migrator, err := migrate.NewMigratorEx(ctx, tx.Conn(), versionTable, &migrate.MigratorOptions{DisableTx: true})
-		if err != nil {
-			return err
-		}
-		current, err := migrator.GetCurrentVersion(ctx)
-		if from = int(current); err != nil || from >= Latest() {
-			return err
-		}
-		if err := migrator.LoadMigrations(files); err != nil {
-			return err
-		}
-		return migrator.Migrate(ctx)
+		return failure
 	})
 	if err != nil {
 		return 0, 0, fmt.Errorf("migrate the preheat schema: %w", err)
@@ -70,12 +59,36 @@ func Apply(ctx context.Context, pool *pgxpool.Pool) (from, to int, err error) {
 	return from, max(from, Latest()), nil
 }
 
+func upgrade(ctx context.Context, tx pgx.Tx) (from int, err error) {
+	// CREATE SCHEMA IF NOT EXISTS needs CREATE on the database even when it does nothing.
+	var exists bool
+	if err := tx.QueryRow(ctx, "SELECT EXISTS (SELECT FROM pg_namespace WHERE nspname = 'preheat')").Scan(&exists); err != nil {
+		return 0, err
+	}
+	if !exists {
+		if _, err := tx.Exec(ctx, "CREATE SCHEMA preheat"); err != nil {
+			return 0, err
+		}
+	}
+	migrator, err := migrate.NewMigratorEx(ctx, tx.Conn(), versionTable, &migrate.MigratorOptions{DisableTx: true})
+	if err != nil {
+		return 0, err
+	}
+	current, err := migrator.GetCurrentVersion(ctx)
+	if err != nil || int(current) >= Latest() {
+		return int(current), err
+	}
+	if err := migrator.LoadMigrations(files); err != nil {
+		return 0, err
+	}
+	return int(current), migrator.Migrate(ctx)
+}
+
 // Check returns ErrNotMigrated unless the schema is ready for this release.
 func Check(ctx context.Context, pool *pgxpool.Pool) error {
-	const undefinedTable = "42P01"
 	var version int
 	err := pool.QueryRow(ctx, "SELECT version FROM "+versionTable).Scan(&version)
-	if sqlstate.Is(err, undefinedTable) {
+	if sqlstate.Is(err, pgerrcode.UndefinedTable) {
 		return ErrNotMigrated
 	}
 	if err != nil {

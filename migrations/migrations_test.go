@@ -49,6 +49,34 @@ func TestApplyIsSafeAtOnceAndAgain(t *testing.T) {
 	require.NoError(t, migrations.Check(t.Context(), pool))
 }
 
+// Behind a pooler the session outlives the command, and its lock would block every later one.
+func TestAFailedApplyLeavesNoLock(t *testing.T) {
+	pool := emptyDatabase(t)
+	_, err := pool.Exec(t.Context(), "CREATE SCHEMA preheat; CREATE TABLE preheat.runs ()")
+	require.NoError(t, err)
+	_, _, err = migrations.Apply(t.Context(), pool)
+	require.ErrorContains(t, err, "already exists")
+	var locks int
+	require.NoError(t, pool.QueryRow(t.Context(), `SELECT count(*) FROM pg_locks JOIN pg_database d ON d.oid = database
+		WHERE locktype = 'advisory' AND datname = current_database()`).Scan(&locks))
+	require.Zero(t, locks)
+	require.ErrorIs(t, migrations.Check(t.Context(), pool), migrations.ErrNotMigrated)
+}
+
+// Postgres compares intervals by a year of 360 days, but gives their length by one of 365.25.
+func TestLimitsHoldForTheLengthThatIsRead(t *testing.T) {
+	pool := registry(t)
+	for assignment, allowed := range map[string]bool{
+		"ttl = '10 years', hard_ttl = '100 years'":       true,
+		"ttl = '87660 hours', hard_ttl = '876600 hours'": true,
+		"ttl = '87661 hours', hard_ttl = NULL":           false,
+		"ttl = '1 year', hard_ttl = '540 days'":          false,
+	} {
+		_, err := pool.Exec(t.Context(), "UPDATE preheat.lists SET "+assignment)
+		require.Equal(t, allowed, err == nil, "%s: %v", assignment, err)
+	}
+}
+
 func TestNewerSchemaIsLeftAlone(t *testing.T) {
 	pool := registry(t)
 	_, err := pool.Exec(t.Context(), "UPDATE preheat.schema_version SET version = 99")

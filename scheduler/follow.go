@@ -16,12 +16,13 @@ type following struct {
 	follower *follow.Follower
 	lease    *lease        // nil unless this replica is elected
 	stopped  chan struct{} // closed when the lease's follower has returned
+	standAt  time.Time     // it leaves the lock to others until then
 }
 
 func (s *Scheduler) newFollowing() *following {
 	return &following{Scheduler: s, follower: follow.New(follow.Config{
 		Engine: s.Engine, URL: s.FollowURL, Lists: func() []hotkeys.List { return *s.lists.Load() },
-		CheckEvery: min(s.Tick, time.Second), Workers: s.Loads, Log: s.Log, Observe: s.Observe,
+		CheckEvery: min(s.Tick, time.Second), Patience: s.leaseLength(), Workers: s.Loads, Log: s.Log, Observe: s.Observe,
 	})}
 }
 
@@ -42,17 +43,33 @@ func (f *following) tick(life context.Context) {
 	if !keep || !f.lease.alive() {
 		f.stepDown(life)
 	}
-	if f.lease == nil && wanted {
+	if f.lease == nil && wanted && time.Now().After(f.standAt) {
 		f.stand(ctx, life)
 	}
-	if f.lease != nil {
-		report := board.FollowReport{Follower: f.Name, At: f.Engine.Store.EstimateNow()}
-		report.Until = report.At + f.leaseLength().Milliseconds()
-		report.Lists, report.Problems = f.follower.Status()
-		if err := f.Engine.Board.PublishFollow(ctx, report); err != nil {
-			f.complaints.note(life, "the follower's report cannot be published", err)
-		}
+	if f.lease == nil {
+		return
 	}
+	report := board.FollowReport{Follower: f.Name, At: f.Engine.Store.EstimateNow()}
+	report.Until = report.At + f.leaseLength().Milliseconds()
+	report.Lists, report.Problems = f.follower.Status()
+	if err := f.Engine.Board.PublishFollow(ctx, report); err != nil {
+		f.complaints.note(life, "the follower's report cannot be published", err)
+	}
+	select {
+	case <-f.stopped:
+		if f.lease.alive() { // so the follower has given up by itself
+			f.makeWay(ctx, life)
+		}
+	default:
+	}
+}
+
+// makeWay leaves the lock free for long enough that every other replica has had a
+// tick. The next to tick takes it, so it goes round until one can follow.
+func (f *following) makeWay(ctx, life context.Context) {
+	f.lease.release(ctx) // first, so that the report is not signed off: it has the cause
+	f.stepDown(life)
+	f.standAt = time.Now().Add(f.Tick * 3 / 2)
 }
 
 func (f *following) stand(ctx, life context.Context) {

@@ -71,6 +71,8 @@ type table struct {
 	Filtered    bool
 }
 
+func (t table) idType() idType { return idType{t.Type, t.Textual, t.Caseless} }
+
 //go:embed catalog.sql
 var catalogSQL string
 

@@ -62,12 +62,21 @@ func (s server) check() error {
 // means that rows may have come or gone without a hint.
 type plan struct {
 	publication string
-	sources     []source
+	columns     []column // one for each entry
+	origins     []origin
 	publish     []string // the tables that the publication must name
 }
 
-// source is a table that holds rows, and its column of ids.
-type source struct {
+// column is a followed column. Both names are quoted for SQL.
+type column struct {
+	table, name string
+	idType      idType
+}
+
+func (c column) String() string { return c.table + "." + c.name }
+
+// origin is a table that holds rows, and its column of ids as the stream names it.
+type origin struct {
 	oid         uint32
 	name        string
 	column      string
@@ -77,7 +86,7 @@ type source struct {
 }
 
 func (p plan) equal(other plan) bool {
-	return p.publication == other.publication && slices.Equal(p.sources, other.sources)
+	return p.publication == other.publication && slices.Equal(p.origins, other.origins)
 }
 
 // plan refuses a list whose tables it would be harmful or pointless to publish.
@@ -93,11 +102,13 @@ func (s survey) plan(list hotkeys.List) (plan, error) {
 			return p, fmt.Errorf("follow entry %q: there is no table %s; correct the entry, with double quotes around a name that has capitals",
 				text, pgx.Identifier{e.schema, e.table}.Sanitize())
 		}
+		root := tree[0]
+		p.columns = append(p.columns, column{root.Name, root.Column, root.idType()})
 		// Publishing the root publishes future partitions too. Only its primary key
 		// makes sure that they will have a replica identity.
-		byRoot := tree[0].Kind == partitionedTable && tree[0].HasPrimaryKey
+		byRoot := root.Kind == partitionedTable && root.HasPrimaryKey
 		if byRoot {
-			p.publish = append(p.publish, tree[0].Name)
+			p.publish = append(p.publish, root.Name)
 		}
 		for _, t := range tree {
 			if err := t.check(e.column, !list.KeyPattern.Single()); err != nil {
@@ -106,7 +117,7 @@ func (s survey) plan(list hotkeys.List) (plan, error) {
 			if t.Kind == partitionedTable {
 				continue
 			}
-			p.sources = append(p.sources, source{t.OID, t.Name, e.column, idType{t.Type, t.Textual, t.Caseless}, t.Memberships, t.Filtered})
+			p.origins = append(p.origins, origin{t.OID, t.Name, e.column, t.idType(), t.Memberships, t.Filtered})
 			if !byRoot {
 				p.publish = append(p.publish, t.Name)
 			}
@@ -152,9 +163,9 @@ func (s survey) publishedPlan(list hotkeys.List) (plan, error) {
 	case !s.Complete:
 		return p, errors.New("the options of publication " + Publication + " leave changes out" + fix)
 	}
-	for _, source := range p.sources {
-		if source.filtered || source.memberships == "" && !s.AllTables {
-			return p, fmt.Errorf("publication %s does not have all of %s%s", Publication, source.name, fix)
+	for _, o := range p.origins {
+		if o.filtered || o.memberships == "" && !s.AllTables {
+			return p, fmt.Errorf("publication %s does not have all of %s%s", Publication, o.name, fix)
 		}
 	}
 	return p, nil

@@ -30,7 +30,8 @@ func (h *hints) add(id string) {
 	if h.lost != "" {
 		return
 	}
-	if h.ids[id] = struct{}{}; len(h.ids) > maxQueued {
+	h.ids[id] = struct{}{}
+	if len(h.ids) > maxQueued {
 		h.lose("a transaction changed too many ids")
 	}
 }
@@ -128,5 +129,5 @@ func (d *decoder) commit(ctx context.Context) {
 		}})
 	}
 	d.open = nil
-	d.gate.arriving.Store(0)
+	d.gate.arriving.Store(noTransaction)
 }

@@ -24,9 +24,11 @@ type Config struct {
 	Lists func() []hotkeys.List
 	// CheckEvery is how often the lists, their tables and the server are looked at.
 	CheckEvery time.Duration
-	Workers    int // batches in flight for each list
-	Log        *zap.Logger
-	Observe    func(list string, batch *rebuild.Batch)
+	// Patience is how long a run goes on without a stream.
+	Patience time.Duration
+	Workers  int // batches in flight for each list
+	Log      *zap.Logger
+	Observe  func(list string, batch *rebuild.Batch)
 }
 
 // Follower follows commits whenever it is run. It holds no connection otherwise.
@@ -37,7 +39,7 @@ type Follower struct {
 	mu sync.Mutex
 	// problems has "" for each list that is being followed.
 	problems map[string]string
-	logged   map[string]time.Time // when each list's last problem was
+	logged   map[string]time.Time // when each list's last problem was logged
 }
 
 // New returns a follower that is not running.
@@ -56,38 +58,45 @@ const (
 	firstReconnect, lastReconnect = 100 * time.Millisecond, 2 * time.Second
 	// plainConnections lets the gate go on while the checks run.
 	plainConnections = 2
+	queryTimeout     = 10 * time.Second
+	// complainEvery spaces a list's warnings.
+	complainEvery = 10 * time.Second
 )
 
-// Run follows until ctx ends. It outlasts any outage.
+// Run follows until ctx ends, or until it has failed for Patience to open a
+// stream. The fault may be this replica's alone, so another should then try.
+// The problems stay on record for the next run.
 func (f *Follower) Run(ctx context.Context) {
-	defer func() {
-		f.mu.Lock()
-		defer f.mu.Unlock()
-		clear(f.problems)
-	}()
+	streamedAt := time.Now()
 	for wait := firstReconnect; ; wait = min(2*wait, lastReconnect) {
 		began := time.Now()
-		f.attempt(ctx)
+		if f.attempt(ctx) {
+			streamedAt = time.Now()
+		}
 		if time.Since(began) > lastReconnect {
 			wait = firstReconnect
 		}
-		if pause.For(ctx, wait) != nil {
+		if time.Since(streamedAt) > f.Patience || pause.For(ctx, wait) != nil {
 			return
 		}
 	}
 }
 
-func (f *Follower) attempt(ctx context.Context) {
+// attempt runs one session, and records why it ended.
+func (f *Follower) attempt(ctx context.Context) (streamed bool) {
 	pool, err := connect.Postgres(f.URL, plainConnections)
 	if err == nil {
-		defer pool.Close() // after the problem is known, since it can take long in an outage
-		err = f.runSession(ctx, pool)
+		s := f.newSession(pool)
+		err = s.run(ctx)
+		streamed = s.stream.opened
+		go pool.Close() // it waits up to 15 s for a server that has gone silent
 	}
 	if ctx.Err() == nil && !errors.Is(err, errNothingToFollow) {
 		for _, list := range f.wanted() {
 			f.setProblem(list.Name, err)
 		}
 	}
+	return streamed
 }
 
 // Status returns the lists whose commits are arriving, and why those of the others are not.

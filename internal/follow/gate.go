@@ -15,7 +15,6 @@ import (
 const (
 	gateBacklog                      = 4096
 	firstRecheck, lastRecheck        = 200 * time.Microsecond, 100 * time.Millisecond
-	queryTimeout                     = 10 * time.Second
 	noTransaction             uint32 = 0
 )
 

@@ -21,6 +21,8 @@ func insertOf(id int) []byte {
 	return append(binary.BigEndian.AppendUint32([]byte("I\x00\x00\x00\x01N\x00\x01t"), uint32(len(text))), text...)
 }
 
+func never(string) bool { return false }
+
 func liveBytes() int64 {
 	var stats runtime.MemStats
 	runtime.GC()
@@ -35,7 +37,7 @@ func TestALargeTransactionTakesBoundedMemory(t *testing.T) {
 		for id := range registered {
 			require.NoError(t, ids.Add([]byte(strconv.Itoa(id))))
 		}
-		list := &tail{list: hotkeys.List{KeyPattern: "shop:*"}, queue: newQueue(), owed: make(chan string, 1)}
+		list := &tail{list: hotkeys.List{KeyPattern: "shop:*"}, queue: newQueue(never), owed: make(chan string, 1)}
 		list.matcher.adopt(&index{ids: ids})
 		d := decoder{
 			routes: new(atomic.Pointer[routes]), gate: &gate{inbox: make(chan waiter, 1)},
@@ -64,7 +66,7 @@ func TestALargeTransactionTakesBoundedMemory(t *testing.T) {
 }
 
 func TestAFullQueueAsksForAReload(t *testing.T) {
-	list := &tail{queue: newQueue(), owed: make(chan string, 1)}
+	list := &tail{queue: newQueue(never), owed: make(chan string, 1)}
 	full := &hints{ids: map[string]struct{}{}}
 	for id := range maxQueued {
 		full.add(strconv.Itoa(id))
@@ -74,6 +76,37 @@ func TestAFullQueueAsksForAReload(t *testing.T) {
 	require.Empty(t, list.owed)
 	list.deliver(&hints{ids: map[string]struct{}{"another": {}}})
 	require.Len(t, list.owed, 1)
+}
+
+func TestIDsOutOfReachWaitAside(t *testing.T) {
+	down := true
+	q := newQueue(func(id string) bool { return down && id != "live" })
+	take := func(touched ...string) []string {
+		h := &hints{ids: map[string]struct{}{}}
+		for _, id := range touched {
+			h.add(id)
+		}
+		require.True(t, q.add(h.ids))
+		ids, _ := q.Take(maxQueued)
+		return ids
+	}
+	require.Equal(t, []string{"live"}, take("dead", "live"))
+	require.True(t, q.retryHeld())
+	require.Empty(t, take("dead"))
+	down = false
+	require.True(t, q.retryHeld())
+	require.Equal(t, []string{"dead"}, take())
+
+	down = true
+	many := make([]string, maxQueued)
+	for i := range many {
+		many[i] = strconv.Itoa(i)
+	}
+	require.Empty(t, take(many...))
+	require.Empty(t, take("one more"))
+	require.False(t, q.retryHeld(), "a reload must stand in for them")
+	down = false
+	require.Equal(t, []string{"7"}, take("7"))
 }
 
 func TestReloadsAreSpacedWhileTheyKeepComing(t *testing.T) {

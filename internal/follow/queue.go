@@ -21,9 +21,15 @@ type queue struct {
 	stages map[string]stage
 	order  []string
 	ready  chan struct{}
+	// held is the queued ids whose keys are out of reach. In the pump they would
+	// fail batch after batch, and so stop it for the other keys too.
+	held       []string
+	outOfReach func(id string) bool
 }
 
-func newQueue() *queue { return &queue{stages: map[string]stage{}, ready: make(chan struct{}, 1)} }
+func newQueue(outOfReach func(id string) bool) *queue {
+	return &queue{stages: map[string]stage{}, ready: make(chan struct{}, 1), outOfReach: outOfReach}
+}
 
 // add reports whether every id found room.
 func (q *queue) add(ids map[string]struct{}) (fitted bool) {
@@ -63,13 +69,40 @@ func (q *queue) finish(id string, again bool) {
 	}
 }
 
+// retryHeld queues the held ids that are within reach again. If too many are
+// not, it drops them, and reports false.
+func (q *queue) retryHeld() (kept bool) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	var still []string
+	for _, id := range q.held {
+		if q.outOfReach(id) {
+			still = append(still, id)
+		} else {
+			q.push(id)
+		}
+	}
+	q.held = still
+	if len(still) <= maxQueued {
+		return true
+	}
+	for _, id := range still {
+		delete(q.stages, id)
+	}
+	q.held = nil
+	return false
+}
+
 func (q *queue) Take(limit int) (ids []string, open bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	n := min(limit, len(q.order))
-	ids, q.order = q.order[:n:n], q.order[n:]
-	for _, id := range ids {
-		q.stages[id] = inFlight
+	ids = make([]string, 0, min(limit, len(q.order)))
+	for ; len(ids) < limit && len(q.order) > 0; q.order = q.order[1:] {
+		if id := q.order[0]; q.outOfReach(id) {
+			q.held = append(q.held, id)
+		} else {
+			ids, q.stages[id] = append(ids, id), inFlight
+		}
 	}
 	return ids, true
 }

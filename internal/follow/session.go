@@ -17,13 +17,7 @@ import (
 	"github.com/preheatd/preheatd/internal/pause"
 )
 
-// tailRetry is the wait after a list has failed.
-const tailRetry = 2 * time.Second
-
-var (
-	errNothingToFollow = errors.New("no list can be followed")
-	errWaiting         = errors.New("following cannot begin until the transactions that are open on the server have ended")
-)
+var errNothingToFollow = errors.New("no list can be followed")
 
 // session is the life of one slot.
 type session struct {
@@ -41,26 +35,19 @@ type followed struct {
 	plan plan
 }
 
-func (f *Follower) runSession(ctx context.Context, pool *pgxpool.Pool) error {
+func (f *Follower) newSession(pool *pgxpool.Pool) *session {
 	s := &session{
 		Follower: f, pool: pool, stream: newStream(), tails: map[string]*tail{},
 		gate: &gate{pool: pool, inbox: make(chan waiter, gateBacklog)},
 	}
 	s.routes.Store(&routes{})
-	// There is no slot until it would be of use.
-	for {
-		ready, err := s.check(ctx)
-		if err != nil {
-			return err
-		}
-		if len(ready) > 0 {
-			break
-		}
-		if pause.For(ctx, s.CheckEvery) != nil {
-			return ctx.Err()
-		}
-	}
+	return s
+}
 
+func (s *session) run(ctx context.Context) error {
+	if err := s.awaitList(ctx); err != nil {
+		return err
+	}
 	parts, ctx := errgroup.WithContext(ctx)
 	parts.Go(func() error {
 		defer s.stream.close()
@@ -77,6 +64,20 @@ func (f *Follower) runSession(ctx context.Context, pool *pgxpool.Pool) error {
 		s.retire(t, false)
 	}
 	return err
+}
+
+// awaitList waits for a list that passes its checks, so that there is no slot
+// until it would be of use. It gives up in time: the URL may be of the wrong database.
+func (s *session) awaitList(ctx context.Context) error {
+	for began := time.Now(); time.Since(began) <= s.Patience; {
+		if ready, err := s.check(ctx); err != nil || len(ready) > 0 {
+			return err
+		}
+		if pause.For(ctx, s.CheckEvery) != nil {
+			return ctx.Err()
+		}
+	}
+	return errNothingToFollow
 }
 
 // supervise keeps a tail for each list that passes its checks. Tails may start
@@ -147,7 +148,7 @@ func (s *session) reconcile(ctx context.Context, ready map[string]followed) {
 	changed := false
 	for name, t := range s.tails {
 		now, wanted := ready[name]
-		if wanted && now.list.RunsLike(t.list) && now.plan.equal(t.plan) && (!t.ended() || time.Since(t.endedAt) < tailRetry) {
+		if wanted && now.list.RunsLike(t.list) && now.plan.equal(t.plan) && !t.dueForRetry(now.list) {
 			t.latest.Store(&now.list)
 			continue
 		}
@@ -188,9 +189,9 @@ func (s *session) retire(t *tail, hasSuccessor bool) {
 func (s *session) reroute() {
 	next := routes{}
 	for _, t := range s.tails {
-		for _, source := range t.plan.sources {
-			fold, _ := source.idType.fold()
-			next[source.oid] = append(next[source.oid], route{tail: t, column: source.column, fold: fold})
+		for _, o := range t.plan.origins {
+			fold, _ := o.idType.fold()
+			next[o.oid] = append(next[o.oid], route{tail: t, column: o.column, fold: fold})
 		}
 	}
 	s.routes.Store(&next)

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/jackc/pgerrcode"
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 
@@ -65,7 +66,7 @@ func Setup(ctx context.Context, pool *pgxpool.Pool, lists []hotkeys.List, dryRun
 func execute(ctx context.Context, tx pgx.Tx, statements []string) error {
 	for _, statement := range statements {
 		_, err := tx.Exec(ctx, statement)
-		if sqlstate.Of(err) == insufficientPrivilege {
+		if sqlstate.Is(err, pgerrcode.InsufficientPrivilege) {
 			err = fmt.Errorf("%w; connect as a role that owns the tables and the publication and has CREATE on the database, "+
 				"or have one run what --dry-run prints", err)
 		}

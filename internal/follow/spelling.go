@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/google/uuid"
+	"github.com/jackc/pgerrcode"
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/preheatd/preheatd/hotkeys"
@@ -76,23 +77,22 @@ const (
 	mostRejected = 1000
 )
 
-func newIndex(ctx context.Context, pool *pgxpool.Pool, ids *hotkeys.IDSet, sources []source) (*index, error) {
+func newIndex(ctx context.Context, pool *pgxpool.Pool, ids *hotkeys.IDSet, columns []column) (*index, error) {
 	x := &index{ids: ids, aliases: map[string][]string{}}
 	done := map[idType]bool{}
-	for _, s := range sources {
-		if done[s.idType] {
+	for _, c := range columns {
+		if done[c.idType] {
 			continue
 		}
-		done[s.idType] = true
-		r := respelling{index: x, pool: pool, idType: s.idType}
+		done[c.idType] = true
+		r := respelling{index: x, pool: pool, idType: c.idType}
 		for from := 0; from < ids.Len(); from += respellBatch {
 			if err := r.add(ctx, ids.Range(from, min(from+respellBatch, ids.Len()))); err != nil {
-				return nil, fmt.Errorf("read the ids as %s: %w", s.idType.name, err)
+				return nil, fmt.Errorf("read the ids as values of %s, which is %s: %w", c, c.idType.name, err)
 			}
 		}
 		if r.valid == 0 && ids.Len() > 0 {
-			return nil, fmt.Errorf("no id of the list, such as %q, is a value of %s.%s, which is %s: follow a column that holds the whole id",
-				ids.At(0), s.name, s.column, s.idType.name)
+			return nil, misfit(fmt.Errorf("no id of the list, such as %q, is a value of %s, which is %s", ids.At(0), c, c.idType.name))
 		}
 	}
 	return x, nil
@@ -111,15 +111,18 @@ func (r *respelling) add(ctx context.Context, ids []string) error {
 	texts := ids
 	if needsServer {
 		var err error
-		if texts, err = r.asPostgresWrites(ctx, ids); strings.HasPrefix(sqlstate.Of(err), "22") {
+		texts, err = r.asPostgresWrites(ctx, ids)
+		if pgerrcode.IsDataException(sqlstate.Of(err)) {
 			return r.isolate(ctx, ids, err)
-		} else if err != nil {
+		}
+		if err != nil {
 			return err
 		}
 	}
 	for i, id := range ids {
 		if value, valid := fold(texts[i]); valid {
-			if r.valid++; value != id && !slices.Contains(r.aliases[value], id) {
+			r.valid++
+			if value != id && !slices.Contains(r.aliases[value], id) {
 				r.aliases[value] = append(r.aliases[value], id)
 			}
 		}
@@ -138,8 +141,9 @@ func (r *respelling) asPostgresWrites(ctx context.Context, ids []string) (texts 
 // isolate halves a batch until the ids that are no value of the type are left out.
 func (r *respelling) isolate(ctx context.Context, ids []string, cause error) error {
 	if len(ids) == 1 {
-		if r.rejected++; r.rejected > mostRejected {
-			return fmt.Errorf("more than %d are malformed: %w", mostRejected, cause)
+		r.rejected++
+		if r.rejected > mostRejected {
+			return misfit(fmt.Errorf("more than %d are malformed: %w", mostRejected, cause))
 		}
 		return nil
 	}

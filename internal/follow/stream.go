@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/jackc/pgerrcode"
 	"github.com/jackc/pglogrepl"
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgproto3"
@@ -32,8 +33,9 @@ const (
 type stream struct {
 	// slot also names the connection. It is random, so that no name in
 	// synchronous_standby_names matches it.
-	slot string
-	conn *pgconn.PgConn
+	slot   string
+	conn   *pgconn.PgConn
+	opened bool // streaming has begun
 	// received is how far the server has sent its log. cleared is a value that it
 	// had before the server last passed its checks.
 	received, cleared atomic.Uint64
@@ -43,11 +45,11 @@ func newStream() *stream { return &stream{slot: "preheatd_" + strings.ToLower(ra
 
 // open creates the slot, which waits for the transactions that are open, and starts streaming.
 func (s *stream) open(ctx context.Context, url string) error {
-	pool, err := connect.PostgresConfig(url)
+	parsed, err := connect.PostgresConfig(url)
 	if err != nil {
 		return err
 	}
-	config := &pool.ConnConfig.Config
+	config := &parsed.ConnConfig.Config
 	config.RuntimeParams["replication"], config.RuntimeParams["application_name"] = "database", s.slot
 	if s.conn, err = pgconn.ConnectConfig(ctx, config); err != nil {
 		return explain("open a replication connection", err)
@@ -75,6 +77,7 @@ func (s *stream) open(ctx context.Context, url string) error {
 	}); err != nil {
 		return explain("start replication", err)
 	}
+	s.opened = true
 	return nil
 }
 
@@ -161,15 +164,13 @@ func (s *stream) sendStatus(ctx context.Context) error {
 	return nil
 }
 
-const insufficientPrivilege = "42501"
-
 var fixes = map[string]string{
-	insufficientPrivilege: "run ALTER ROLE … REPLICATION, or set --follow-url to a role that has it",
-	"08P01":               "if this is PgBouncer, set --follow-url to a direct connection",
-	"42601":               "if this is a pooler, set --follow-url to a direct connection",
-	"57014":               "look for a transaction that stays open",
-	"53300":               "raise max_wal_senders",
-	"53400":               "raise max_replication_slots",
+	pgerrcode.InsufficientPrivilege:      "run ALTER ROLE … REPLICATION, or set --follow-url to a role that has it",
+	pgerrcode.ProtocolViolation:          "if this is PgBouncer, set --follow-url to a direct connection",
+	pgerrcode.SyntaxError:                "if this is a pooler, set --follow-url to a direct connection",
+	pgerrcode.QueryCanceled:              "look for a transaction that stays open",
+	pgerrcode.TooManyConnections:         "raise max_wal_senders",
+	pgerrcode.ConfigurationLimitExceeded: "raise max_replication_slots",
 }
 
 func explain(step string, err error) error {

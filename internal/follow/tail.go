@@ -2,6 +2,7 @@ package follow
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -14,12 +15,8 @@ import (
 	"github.com/preheatd/preheatd/rebuild"
 )
 
-const (
-	// complainEvery spaces a list's warnings.
-	complainEvery = 10 * time.Second
-	// slowStart is when a start that is still waiting counts as a problem.
-	slowStart = 3 * time.Second
-)
+// The waits after a list has failed. Finding again that its ids or keys are unfit takes reading all its ids.
+const retryAfterFailure, retryAfterRefusal = 2 * time.Second, 30 * time.Second
 
 // tail follows one list, for one definition and one plan. It begins with a
 // reload, so whatever goes wrong, ending it and starting another loses nothing.
@@ -36,6 +33,7 @@ type tail struct {
 	size    atomic.Int64
 
 	complainedAt time.Time
+	sampled      bool // checkComposite has seen some ids
 
 	cancel  context.CancelFunc
 	done    chan struct{}
@@ -46,7 +44,8 @@ type tail struct {
 func (s *session) newTail(list hotkeys.List, p plan) *tail {
 	t := &tail{
 		session: s, list: list, plan: p, log: s.Log.With(zap.String("list", list.Name)),
-		queue: newQueue(), owed: make(chan string, 1), done: make(chan struct{}),
+		owed: make(chan string, 1), done: make(chan struct{}),
+		queue: newQueue(func(id string) bool { return s.Engine.Board.OnDeadNode(list.KeyPattern.Key(id)) }),
 	}
 	t.latest.Store(&list)
 	return t
@@ -70,13 +69,18 @@ func (t *tail) stop() {
 	<-t.done
 }
 
-func (t *tail) ended() bool {
+// dueForRetry reports whether the tail has ended, and another may do better for the list as it is now.
+func (t *tail) dueForRetry(now hotkeys.List) bool {
 	select {
 	case <-t.done:
-		return true
 	default:
 		return false
 	}
+	wait := retryAfterFailure
+	if _, refused := errors.AsType[*rebuild.BrokenError](t.err); refused && now.IDsRevision == t.list.IDsRevision && now.IDsQuery == t.list.IDsQuery {
+		wait = retryAfterRefusal
+	}
+	return time.Since(t.endedAt) >= wait
 }
 
 func (t *tail) run(ctx context.Context) error {
@@ -93,10 +97,7 @@ func (t *tail) run(ctx context.Context) error {
 	if ids == nil {
 		return err
 	}
-	if err := job.VetUnlessKnown(ctx, ids, false); err != nil {
-		return err
-	}
-	if err := t.adopt(ctx, ids); err != nil {
+	if err := t.adopt(ctx, job, ids); err != nil {
 		return err
 	}
 
@@ -111,6 +112,7 @@ func (t *tail) run(ctx context.Context) error {
 	parts.Go(func() error { return pump.Run(ctx) })
 	parts.Go(func() error { return t.keepIDs(ctx, job, roster, ids) })
 	parts.Go(func() error { return t.requestReloads(ctx) })
+	parts.Go(func() error { return t.retryHeld(ctx) })
 	return parts.Wait()
 }
 
@@ -123,10 +125,7 @@ func (t *tail) keepIDs(ctx context.Context, job *rebuild.Job, roster *rebuild.Ro
 		}
 		if next != ids {
 			ids = next
-			if err := job.VetUnlessKnown(ctx, ids, false); err != nil {
-				return err
-			}
-			if err := t.adopt(ctx, ids); err != nil {
+			if err := t.adopt(ctx, job, ids); err != nil {
 				return err
 			}
 		}
@@ -137,11 +136,22 @@ func (t *tail) keepIDs(ctx context.Context, job *rebuild.Job, roster *rebuild.Ro
 	return ctx.Err()
 }
 
-func (t *tail) adopt(ctx context.Context, ids *hotkeys.IDSet) error {
-	if t.size.Store(int64(ids.Len())); t.list.KeyPattern.Single() {
+// adopt checks a new set of ids, and matches commits against it from now on.
+func (t *tail) adopt(ctx context.Context, job *rebuild.Job, ids *hotkeys.IDSet) error {
+	if err := job.VetUnlessKnown(ctx, ids, false); err != nil {
+		return err
+	}
+	t.size.Store(int64(ids.Len()))
+	if t.list.KeyPattern.Single() {
 		return nil
 	}
-	next, err := newIndex(ctx, t.session.pool, ids, t.plan.sources)
+	if !t.sampled {
+		t.sampled = ids.Len() > 0
+		if err := t.checkComposite(ctx, ids); err != nil {
+			return err
+		}
+	}
+	next, err := newIndex(ctx, t.session.pool, ids, t.plan.columns)
 	if err != nil {
 		return err
 	}
@@ -160,6 +170,15 @@ func (t *tail) deliver(h *hints) {
 	}
 }
 
+func (t *tail) retryHeld(ctx context.Context) error {
+	for pause.For(ctx, t.session.CheckEvery) == nil {
+		if !t.queue.retryHeld() {
+			t.reload("too many changed ids were waiting for a cluster node")
+		}
+	}
+	return ctx.Err()
+}
+
 func (t *tail) finish(batch *rebuild.Batch, ended []rebuild.Ending) {
 	for _, end := range ended {
 		if end.Replaces == rebuild.Skipped { // or else its flight ended when it was filled
@@ -176,57 +195,5 @@ func (t *tail) finish(batch *rebuild.Batch, ended []rebuild.Ending) {
 			t.complainedAt = time.Now()
 			t.log.Warn("a changed id cannot be refreshed", zap.String("id", end.ID), zap.Error(end.Err))
 		}
-	}
-}
-
-func (t *tail) reload(why string) {
-	select {
-	case t.owed <- why:
-	default:
-	}
-}
-
-// awaitEarlier waits until a reload would see every commit that the tail did not.
-func (t *tail) awaitEarlier(ctx context.Context) error {
-	visible := make(chan struct{})
-	t.session.gate.afterEarlier(ctx, func() { close(visible) })
-	for slow := time.After(slowStart); ; {
-		select {
-		case <-visible:
-			return nil
-		case <-slow:
-			t.session.setProblem(t.list.Name, errWaiting)
-		case <-ctx.Done():
-			return ctx.Err()
-		}
-	}
-}
-
-func (t *tail) requestReloads(ctx context.Context) error {
-	s, name := t.session, t.list.Name
-	if err := t.awaitEarlier(ctx); err != nil {
-		return err
-	}
-	s.setProblem(name, nil)
-	t.reload("following began")
-	for {
-		var why string
-		select {
-		case why = <-t.owed:
-		case <-ctx.Done():
-			return ctx.Err()
-		}
-		if pause.For(ctx, time.Until(s.pace.next(name))) != nil {
-			return ctx.Err()
-		}
-		select {
-		case <-t.owed: // this request serves for that cause too
-		default:
-		}
-		if err := s.Engine.Board.RequestReload(ctx, name); err != nil {
-			return err
-		}
-		s.pace.record(name, int(t.size.Load()), time.Now())
-		t.log.Info("requested a reload", zap.String("because", why))
 	}
 }

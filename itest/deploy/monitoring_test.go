@@ -39,7 +39,7 @@ type dashboard struct {
 func TestEveryQueryFindsDataFromARealDaemon(t *testing.T) {
 	t.Parallel()
 	r := rig.New(t)
-	r.Shops(50, 2*time.Second, "follow = '{public.shop.id}'")
+	r.Shops(50, 2*time.Second, rig.FollowedShops)
 	daemon := r.Daemon("a")
 	prometheus := serve(t, throwaway.Spec{
 		Name: "Prometheus", ReadyLog: "Server is ready to receive web requests",

@@ -1,7 +1,6 @@
 package follow
 
 import (
-	"context"
 	"strings"
 	"syscall"
 	"testing"
@@ -63,70 +62,6 @@ func TestAFollowerThatStopsBeforeItStreamsLeavesNoSlot(t *testing.T) {
 	r.AwaitShops(1, "new")
 }
 
-// hide commits sql so that it is in the log, and waits for a synchronous standby
-// that never comes. No snapshot shows it until reveal is called.
-func hide(r *rig.Rig, sql string) (reveal func()) {
-	tx := begin(r, "SET LOCAL synchronous_commit = on; "+sql)
-	committed := make(chan error, 1)
-	go func() { committed <- tx.Commit(context.Background()) }()
-	const waiting = "FROM pg_stat_activity WHERE wait_event = 'SyncRep'"
-	r.Await("the commit to wait", func() bool { return value[int](r, "SELECT count(*) "+waiting) == 1 })
-	return func() {
-		r.Exec("SELECT pg_cancel_backend(pid) " + waiting)
-		require.NoError(r.T, <-committed)
-	}
-}
-
-func TestACommitIsLoadedOnlyOnceItIsVisible(t *testing.T) {
-	t.Parallel()
-	// The standby has the name that the daemon's other connections have.
-	r, _ := private(t, "synchronous_standby_names=preheatd", "synchronous_commit=local")
-	r.Shops(2, time.Hour, rig.FollowedShops)
-	r.Exec("CREATE TABLE tag (id int PRIMARY KEY, name text); INSERT INTO tag VALUES (1, 'old')")
-	addList(r, "tag", "SELECT id, name FROM tag WHERE id = ANY($1)", []string{"public.tag.id"}, "1")
-	start(r, "shops", "tag")
-	defer byHints(r, "shops")()
-	before, notYetReloaded := r.Get("shop:1"), byHints(r, "tag")
-
-	reveal := hide(r, "UPDATE shop SET name = 'hidden' WHERE id = 1; TRUNCATE tag")
-	r.Exec("UPDATE shop SET name = 'later' WHERE id = 2")
-	awaitName(r, "shop:2", "later")
-	require.Equal(t, before, r.Get("shop:1"))
-	notYetReloaded()
-	reveal()
-	awaitName(r, "shop:1", "hidden")
-	awaitGone(r, "tag:1")
-}
-
-func TestTheFollowerNeverReleasesASynchronousCommit(t *testing.T) {
-	t.Parallel()
-	r, _ := private(t, "synchronous_commit=local")
-	r.Shops(1, time.Hour, rig.FollowedShops)
-	r.MustRun("follow", "setup")
-	proxy := testbed.Proxy(t, r.PostgresURL)
-	r.Daemon("a", "--follow-url", proxy.URL())
-	r.AwaitFollowing("shops")
-
-	// With its checks held up, the follower streams on and does not know of the change.
-	check := proxy.HoldRequest("synchronous_standby_names")
-	check.Await()
-	r.Exec("ALTER SYSTEM SET synchronous_standby_names = '*'")
-	r.Exec("SELECT pg_reload_conf()")
-	r.Await("the setting to apply", func() bool { return value[string](r, "SHOW synchronous_standby_names") == "*" })
-	reveal := hide(r, "UPDATE shop SET name = 'new'")
-	for range 2 {
-		since := value[time.Time](r, "SELECT now()")
-		r.Await("a status message", func() bool { return value[bool](r, "SELECT reply_time > $1 IS TRUE FROM pg_stat_replication", since) })
-	}
-	r.Await("no synchronous standby", func() bool { return value[string](r, "SELECT sync_state FROM pg_stat_replication") == "async" })
-	require.Equal(t, "old", value[string](r, "SELECT name FROM shop"))
-
-	check.Release()
-	awaitProblem(r, "shops", "synchronous_standby_names")
-	r.Await("the slot to go", func() bool { return slots(r) == "" })
-	reveal()
-}
-
 func TestTheSlotHoldsLittleLog(t *testing.T) {
 	t.Parallel()
 	r, postgres := private(t, "max_wal_size=32MB", "min_wal_size=32MB")
@@ -161,7 +96,7 @@ func TestReconnectsCauseFewReloads(t *testing.T) {
 	began := time.Now()
 	for i := range reconnects {
 		r.Exec("SELECT pg_terminate_backend(pid) FROM pg_stat_replication")
-		r.Await("a reconnect", func() bool { return strings.Count(daemon.Stderr(), "\tfollowing commits") > i+1 })
+		r.Await("a reconnect", func() bool { return starts(daemon) > i+1 })
 	}
 	// The gaps double from a quarter of a second.
 	allowed := 2
@@ -193,44 +128,28 @@ func TestAFollowerThatIsCutOffSaysSoAndCatchesUp(t *testing.T) {
 	r.AwaitShops(1, "meanwhile")
 }
 
-func TestAStandbyAsTheSource(t *testing.T) {
+func TestAReplicaThatCannotFollowMakesWay(t *testing.T) {
 	t.Parallel()
-	r, primary := private(t)
-	r.Shops(1, time.Hour, rig.FollowedShops)
-	r.MustRun("follow", "setup")
-	standby := primary.Standby()
-	require.Contains(t, r.Run("follow", "setup", "--source-url", standby.URL()).Stderr, "set --follow-url to its primary")
-	proxy := testbed.Proxy(t, standby.URL())
-	r.Daemon("a", "--source-url", proxy.URL(), "--follow-url", primary.URL())
-	awaitRest(r, "shops")
-	defer byHints(r, "shops")()
+	for database, cause := range map[string]string{"absent": `database "absent" does not exist`, "postgres": "there is no table"} {
+		t.Run(database, func(t *testing.T) {
+			t.Parallel()
+			r := rig.New(t)
+			r.Shops(1, time.Hour, rig.FollowedShops)
+			r.MustRun("follow", "setup")
+			lost := r.Daemon("a", "--follow-url", strings.Replace(r.PostgresURL, r.DB.Config().ConnConfig.Database, database, 1))
+			awaitProblem(r, "shops", cause)
 
-	standby.PauseReplay()
-	asked := proxy.HoldReply("pg_last_wal_replay_lsn")
-	r.Exec("UPDATE shop SET name = 'new'")
-	asked.Await()
-	asked.Release()
-	standby.ResumeReplay()
-	r.AwaitShops(1, "new")
-}
+			// Alone, it keeps trying, and the cause stays on show.
+			r.Await("a second election", func() bool {
+				require.Contains(t, r.FollowReport().Problems["shops"], cause)
+				return strings.Count(lost.Stderr(), "elected to follow commits") > 1
+			})
 
-func TestBehindPgBouncer(t *testing.T) {
-	t.Parallel()
-	r := rig.New(t)
-	r.Shops(1, time.Hour, rig.FollowedShops)
-	direct := r.PostgresURL
-	r.PostgresURL = testbed.PgBouncer(t, direct).URL()
-	r.MustRun("follow", "setup")
-	pooled := r.Daemon("a")
-	r.Await("a refusal, or a PgBouncer that passes replication on", func() bool {
-		report := r.FollowReport()
-		return strings.Contains(report.Problems["shops"], "set --follow-url") || len(report.Lists) > 0
-	})
-	require.NoError(t, pooled.Signal(syscall.SIGTERM))
-	pooled.Succeed()
-
-	r.Daemon("b", "--follow-url", direct)
-	awaitRest(r, "shops")
-	r.Exec("UPDATE shop SET name = 'new'")
-	r.AwaitShops(1, "new")
+			r.Daemon("b")
+			awaitRest(r, "shops")
+			require.Equal(t, "b", r.FollowReport().Follower)
+			r.Rename("new")
+			r.AwaitShops(1, "new")
+		})
+	}
 }

@@ -69,6 +69,9 @@ func byHints(r *rig.Rig, list string) func() {
 	}
 }
 
+// starts counts how often a daemon has begun to follow a list.
+func starts(daemon *rig.Process) int { return strings.Count(daemon.Stderr(), "\tfollowing commits") }
+
 func awaitName(r *rig.Rig, key, name string) {
 	r.T.Helper()
 	r.Await(key+" to be named "+name, func() bool { return r.Envelope(key).Name() == name })

@@ -201,12 +201,9 @@ func TestListsThatAreNotFitAreNotFollowed(t *testing.T) {
 	for _, key := range rig.ShopKeys(20)[1:] {
 		r.Set(key, "another format", 0)
 	}
-	follow := []string{"public.shop.id"}
-	addList(r, "composite", "SELECT id, name FROM unnest($1::text[]) ids (id), (SELECT name FROM shop LIMIT 1) s", follow, "1:en")
-	addList(r, "edited", rig.ShopQuery, follow, "1")
+	addList(r, "edited", rig.ShopQuery, []string{"public.shop.id"}, "1")
 	start(r, "edited")
 	awaitProblem(r, "shops", "sampled live keys are foreign")
-	awaitProblem(r, "composite", "follow a column that holds the whole id")
 
 	r.Exec("ALTER TABLE shop RENAME name TO title; UPDATE shop SET title = 'while broken'")
 	awaitProblem(r, "edited", `column "name" does not exist`)

@@ -55,8 +55,8 @@ func New[K ID, V any](rdb redis.UniversalClient, load Loader[K, V], config Confi
 	if rdb == nil || load == nil {
 		return nil, errors.New("a cache needs a Redis client and a loader")
 	}
-	if _, ring := rdb.(*redis.Ring); ring {
-		return nil, errors.New("a redis.Ring is not supported; use a single server, Sentinel or a cluster")
+	if err := checkClient(rdb); err != nil {
+		return nil, err
 	}
 	format, err := envelope.Parse(cmp.Or(config.Format, "envelope"), config.TimeZone)
 	if err != nil {
@@ -78,6 +78,21 @@ func New[K ID, V any](rdb redis.UniversalClient, load Loader[K, V], config Confi
 	_, c.cluster = rdb.(*redis.ClusterClient)
 	c.start()
 	return c, nil
+}
+
+// checkClient refuses what hides how keys are spread over servers, or reads from a replica.
+func checkClient(rdb redis.UniversalClient) error {
+	switch rdb := rdb.(type) {
+	case *redis.Client:
+		return nil
+	case *redis.ClusterClient:
+		if rdb.Options().ReadOnly {
+			return errors.New("the Redis client reads from replicas, which may be behind; pass one without ReadOnly, RouteByLatency and RouteRandomly")
+		}
+		return nil
+	default:
+		return fmt.Errorf("a %T is not supported; pass a *redis.Client or a *redis.ClusterClient", rdb)
+	}
 }
 
 func (c *Cache[K, V]) start() {

@@ -14,6 +14,8 @@ type entry struct {
 	data    []byte // nil for a missing row
 	expiry  int64
 	created int64 // 0 if unknown
+	// repeatable bytes hold no expiry, so a writer could store the same ones again.
+	repeatable bool
 }
 
 const never = math.MaxInt64
@@ -35,7 +37,7 @@ func (c *Cache[K, V]) open(snap casscript.Snapshot, now int64, value *V) (entry,
 	if err != nil {
 		return entry{}, err
 	}
-	e := entry{data: stored.Data, expiry: stored.Expiry, created: stored.Created}
+	e := entry{data: stored.Data, expiry: stored.Expiry, created: stored.Created, repeatable: stored.Expiry == 0}
 	if !c.format.HasExpiry() {
 		e.expiry = c.expiryFromRedis(snap, now)
 		if c.codec.isNull(e.data) {

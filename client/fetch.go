@@ -16,35 +16,24 @@ func unreadable(snap casscript.Snapshot) bool {
 	return snap.Err != nil && !errors.Is(snap.Err, casscript.ErrNotString)
 }
 
-// read appends the keys' values to snaps. It asks for their Redis expiries only
-// if the format has no expiry of its own.
-func (c *Cache[K, V]) read(ctx context.Context, keys []string, snaps []casscript.Snapshot) []casscript.Snapshot {
+// read returns the keys' values in one round trip, and their Redis expiries if the
+// format has none of its own. room spares a single hit an allocation.
+func (c *Cache[K, V]) read(ctx context.Context, keys []string, room []casscript.Snapshot) []casscript.Snapshot {
 	switch {
 	case !c.format.HasExpiry():
 		return c.store.Capture(ctx, keys)
 	case len(keys) == 1:
-		return append(snaps, snapshotOf(c.rdb.Get(ctx, keys[0]).Bytes()))
+		return append(room, snapshotOf(c.rdb.Get(ctx, keys[0]).Bytes()))
+	case c.cluster:
+		return c.store.CaptureValues(ctx, keys)
+	default:
+		return c.readTogether(ctx, keys)
 	}
-	snaps = make([]casscript.Snapshot, len(keys))
-	if c.cluster {
-		pipe := c.rdb.Pipeline()
-		values := make([]*redis.StringCmd, len(keys))
-		for i, key := range keys {
-			values[i] = pipe.Get(ctx, key)
-		}
-		_, _ = pipe.Exec(ctx) // each command has its own error
-		for i, value := range values {
-			snaps[i] = snapshotOf(value.Bytes())
-		}
-		return snaps
-	}
-	c.readTogether(ctx, keys, snaps)
-	return snaps
 }
 
-// readTogether is an MGET without go-redis's allocations for each key, which
-// pays for most of what it costs to read the format.
-func (c *Cache[K, V]) readTogether(ctx context.Context, keys []string, snaps []casscript.Snapshot) {
+// readTogether is a bare MGET. CaptureValues would allocate for each key, and
+// ask again about those that are absent.
+func (c *Cache[K, V]) readTogether(ctx context.Context, keys []string) []casscript.Snapshot {
 	args := append(make([]any, 0, 1+len(keys)), "mget")
 	for i := range keys {
 		args = append(args, &keys[i])
@@ -52,6 +41,7 @@ func (c *Cache[K, V]) readTogether(ctx context.Context, keys []string, snaps []c
 	cmd := redis.NewStringSliceCmd(ctx, args...)
 	_ = c.rdb.Process(ctx, cmd)
 	values, err := cmd.Result()
+	snaps := make([]casscript.Snapshot, len(keys))
 	for i := range snaps {
 		switch {
 		case err != nil:
@@ -62,6 +52,7 @@ func (c *Cache[K, V]) readTogether(ctx context.Context, keys []string, snaps []c
 			snaps[i].Value = unsafe.Slice(unsafe.StringData(values[i]), len(values[i]))
 		}
 	}
+	return snaps
 }
 
 func snapshotOf(value []byte, err error) casscript.Snapshot {

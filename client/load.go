@@ -68,13 +68,15 @@ func (c *Cache[K, V]) loadTogether(ctx context.Context, jobs []*job[K], slots ch
 	if err != nil {
 		c.counters.loadErrors.Add(1)
 		err = fmt.Errorf("load: %w", err)
+		for _, j := range jobs {
+			j.loadErr = err
+		}
+		return false
 	}
 	for i, j := range jobs {
-		if j.loadErr = err; err == nil {
-			j.data, j.loadErr = rows[i].data, rows[i].err
-		}
+		j.data, j.loadErr = rows[i].data, rows[i].err
 	}
-	return err == nil
+	return true
 }
 
 type encodedRow struct {

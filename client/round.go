@@ -29,6 +29,7 @@ type job[K ID] struct {
 	provisional bool
 
 	write   bool // store what is loaded
+	stamped bool
 	data    []byte
 	loadErr error
 	written bool
@@ -100,9 +101,11 @@ func (c *Cache[K, V]) reportRedisFailure(jobs []*job[K]) {
 
 // completeRound loads the given jobs, writes those that ask for it, and gives up every lease.
 func (c *Cache[K, V]) completeRound(r round[K], toLoad []*job[K], slots chan struct{}) {
+	c.stamp(toLoad)
 	c.release(r, func(j *job[K]) bool { return !j.write })
 	c.loadJobs(toLoad, slots)
 	c.writeJobs(r, toLoad)
+	c.unstamp(toLoad)
 	c.release(r, func(j *job[K]) bool { return j.write && !j.written })
 }
 
@@ -116,69 +119,14 @@ func (c *Cache[K, V]) release(r round[K], chosen func(*job[K]) bool) {
 	if len(keys) == 0 {
 		return
 	}
-	// Also during Close: other processes would wait for the leases to lapse.
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(c.ctx), time.Second)
+	ctx, cancel := c.cleanupContext()
 	defer cancel()
 	r.lease.Release(ctx, keys)
 }
 
-func (c *Cache[K, V]) writeJobs(r round[K], loaded []*job[K]) {
-	now := c.store.EstimateNow()
-	var jobs []*job[K]
-	var changes []casscript.Change
-	var noRow []string
-	for _, j := range loaded {
-		if !j.write || j.loadErr != nil {
-			continue
-		}
-		if j.data == nil && !c.format.HasExpiry() && !j.before.Present() {
-			noRow, j.written = append(noRow, j.key), true
-		} else if change, ok := c.changeFor(j, now); ok {
-			jobs, changes = append(jobs, j), append(changes, change)
-		}
-	}
-	// Nothing settles this note, so it lasts no longer than a fill stays unsettled.
-	r.lease.ReleaseNoRow(c.ctx, noRow, now+min(c.config.NotFoundTTL, casscript.SettleAfter).Milliseconds())
-
-	for i, result := range r.lease.Swap(c.ctx, changes) {
-		j := jobs[i]
-		j.written, j.refused, j.redisErr = result.Outcome == casscript.Applied, result.Outcome == casscript.Refused, result.Err
-		switch {
-		case j.refused:
-			c.counters.refused.Add(1)
-		case changes[i].Action == casscript.Fill:
-			c.scheduleSettle(j.request, casscript.SettleAfter+casscript.MarkSpan*time.Millisecond)
-		case j.settleIn > 0:
-			c.scheduleSettle(j.request, j.settleIn)
-		}
-	}
-	c.reportRedisFailure(jobs)
-}
-
-func (c *Cache[K, V]) changeFor(j *job[K], now int64) (change casscript.Change, ok bool) {
-	change = casscript.Change{Key: j.key, Action: casscript.Delete, Before: j.before, CompareExpiry: !c.format.HasExpiry()}
-	if j.data == nil && !c.format.HasExpiry() {
-		return change, true
-	}
-	var err error
-	if change.Value, err = c.wrap(j.data, now); err != nil {
-		c.report(fmt.Errorf("store %q: %w", j.key, err))
-		return change, false
-	}
-	if !j.before.Present() {
-		change.Action, change.Time = casscript.Fill, c.fillLife()
-		return change, true
-	}
-	if err := c.format.Clash(j.before.Value, j.data); err != nil {
-		c.leaveForeign(j, err)
-		return change, false
-	}
-	change.Action, change.Time = casscript.Set, c.redisExpiry(j.data, now, j.before)
-	if j.settleIn > 0 {
-		// This load began too early to settle the fill, so the key keeps its mark.
-		change.Time = j.before.ExpireAt
-	}
-	return change, true
+// cleanupContext outlives Close, so that a round that it cuts short leaves no lease or stamp.
+func (c *Cache[K, V]) cleanupContext() (context.Context, context.CancelFunc) {
+	return context.WithTimeout(context.WithoutCancel(c.ctx), time.Second)
 }
 
 func keysOf[K ID](jobs []*job[K]) []string {

@@ -73,3 +73,37 @@ func TestMaxStaleTurnsAnOldValueIntoAMiss(t *testing.T) {
 	require.Equal(t, "one", f.stored(1))
 	require.Equal(t, "will do", f.get(cache, 2).Value.Name)
 }
+
+// A null marker holds no expiry, so its writer stores the same bytes each time.
+func TestRebuildLosesToAMarkerThatIsWrittenAgain(t *testing.T) {
+	t.Parallel()
+	for name, ttl := range map[string]time.Duration{"with a TTL": time.Hour, "without": 0} {
+		t.Run(name, func(t *testing.T) {
+			f := newFixture(t)
+			ctx, cache := t.Context(), f.open(client.Config{})
+			require.NoError(t, f.rdb.Set(ctx, key(1), "null", ttl).Err())
+			release := f.holdLoads()
+			require.Equal(t, client.NotFound, f.get(cache, 1).State)
+			f.awaitLoads(1)
+
+			f.locked(func() { delete(f.rows, 1) })
+			require.NoError(t, f.rdb.Set(ctx, key(1), "null", 2*ttl).Err())
+			expireAt := f.expireAt(key(1))
+			release()
+			f.await("the rebuild to end", func() bool { return f.rdb.DBSize(ctx).Val() == 1 })
+			require.Equal(t, "null", f.rdb.Get(ctx, key(1)).Val())
+			require.Equal(t, expireAt, f.expireAt(key(1)))
+		})
+	}
+}
+
+func TestMarkerWithoutTTLIsLeftWithoutOne(t *testing.T) {
+	f := newFixture(t)
+	cache := f.open(client.Config{Mode: client.EarlySync})
+	require.NoError(t, f.rdb.MSet(t.Context(), key(1), "null", key(2), "null").Err())
+	f.onLoad(failFor(2))
+	_, err := cache.GetMany(t.Context(), []int{1, 2})
+	require.ErrorIs(t, err, errDatabase)
+	require.Equal(t, []string{"one", ""}, []string{f.stored(1), f.stored(2)})
+	require.Equal(t, []time.Duration{-1, -1}, []time.Duration{f.ttl(1), f.ttl(2)})
+}

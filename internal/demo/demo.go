@@ -7,11 +7,11 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"strings"
 	"sync"
 	"time"
 
 	"github.com/preheatd/preheatd/internal/pause"
+	"github.com/preheatd/preheatd/internal/throwaway"
 )
 
 // Report is what the demo measured.
@@ -33,7 +33,7 @@ type Scene struct {
 // Run plays the scenes on out, with binary as preheatd. It stops at the first
 // scene that fails, and leaves no process or file behind.
 func Run(ctx context.Context, binary string, out *os.File) (report Report, err error) {
-	if err := forgetUserServers(); err != nil {
+	if err := throwaway.ForgetUserServers(); err != nil {
 		return report, err
 	}
 	v := newView(out)
@@ -78,19 +78,6 @@ func Run(ctx context.Context, binary string, out *os.File) (report Report, err e
 	return report, nil
 }
 
-// forgetUserServers keeps the user's settings from this process's connections
-// and from its children. The two variables that choose server programs stay.
-func forgetUserServers() (err error) {
-	for _, variable := range os.Environ() {
-		name, _, _ := strings.Cut(variable, "=")
-		if (strings.HasPrefix(name, "PREHEATD_") || strings.HasPrefix(name, "PG")) &&
-			name != "PREHEATD_POSTGRES_BIN" && name != "PREHEATD_REDIS_BIN" {
-			err = errors.Join(err, os.Unsetenv(name))
-		}
-	}
-	return err
-}
-
 // take is one scene being played.
 type take struct {
 	*stage
@@ -102,7 +89,8 @@ func (t *take) play(ctx context.Context, script script) (err error) {
 	if err = t.beginMeasuring(ctx); err == nil {
 		t.scene.Outcome, err = script.play(t, ctx)
 	}
-	if t.scene.OK = err == nil; err != nil {
+	t.scene.OK = err == nil
+	if err != nil {
 		t.scene.Outcome = err.Error()
 	}
 	return err

@@ -63,7 +63,7 @@ func (s *stage) describeReplicas(runner string) string {
 	var states []string
 	for _, r := range s.replicas {
 		switch {
-		case r.dead:
+		case !r.Running():
 			states = append(states, r.name+" is dead")
 		case r.name == runner:
 			states = append(states, r.name+" runs the list")

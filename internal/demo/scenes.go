@@ -65,7 +65,10 @@ func (t *take) keepWarm(ctx context.Context) (string, error) {
 	}); err != nil {
 		return "", err
 	}
-	if err := errors.Join(t.beginMeasuring(ctx), t.measure(ctx, ttl+time.Second)); err != nil {
+	if err := t.beginMeasuring(ctx); err != nil {
+		return "", err
+	}
+	if err := t.measure(ctx, ttl+time.Second); err != nil {
 		return "", err
 	}
 	if t.scene.Misses+t.scene.Expired > 0 {

@@ -44,7 +44,6 @@ type stage struct {
 type replica struct {
 	*throwaway.Server
 	name string
-	dead bool
 }
 
 func (s *stage) open(ctx context.Context) (err error) {
@@ -135,10 +134,9 @@ func (s *stage) startReplica(ctx context.Context, name string) error {
 func (s *stage) killReplica(name string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for i := range s.replicas {
-		if r := &s.replicas[i]; r.name == name {
+	for _, r := range s.replicas {
+		if r.name == name {
 			r.Kill()
-			r.dead = true
 		}
 	}
 }
@@ -148,7 +146,7 @@ func (s *stage) statusPage() string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, r := range slices.Backward(s.replicas) {
-		if !r.dead {
+		if r.Running() {
 			return r.URL()
 		}
 	}

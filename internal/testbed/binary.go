@@ -36,18 +36,21 @@ var sharedBinary = sync.OnceValues(func() (string, error) {
 	closeAfterTests(dir.Close)
 
 	path := filepath.Join(dir.Path(), "preheatd")
-	build := exec.Command("go", "build", fmt.Sprintf("-race=%t", raceEnabled()), "-o", path,
-		"github.com/preheatd/preheatd/cmd/preheatd")
-	build.Dir = shared.packageDir
-	if output, err := build.CombinedOutput(); err != nil {
-		return "", fmt.Errorf("build preheatd: %w\n%s", err, output)
-	}
-	return path, nil
+	return path, Build(path)
 })
 
-func raceEnabled() bool {
-	info, ok := debug.ReadBuildInfo()
-	return ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+// Build compiles preheatd to path, with more flags for go build. It has -race if
+// the tests do, and so finds most packages in the cache.
+func Build(path string, flags ...string) error {
+	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+		flags = append(flags, "-race")
+	}
+	build := exec.Command("go", slices.Concat([]string{"build", "-o", path}, flags, []string{"github.com/preheatd/preheatd/cmd/preheatd"})...)
+	build.Dir = shared.packageDir
+	if output, err := build.CombinedOutput(); err != nil {
+		return fmt.Errorf("build preheatd: %w\n%s", err, output)
+	}
+	return nil
 }
 
 // Start starts cmd, which is killed when the test, or the test process, ends.

@@ -129,12 +129,6 @@ func (c *RedisCluster) Proxy(node *RedisServer) *FaultProxy {
 	return proxy
 }
 
-// MoveSlot moves a slot, with its keys, to another master.
-func (c *RedisCluster) MoveSlot(slot int, to *RedisServer) {
-	c.t.Helper()
-	c.BeginMove(slot, to)()
-}
-
 // BeginMove moves a slot's keys, but not yet the slot, so that their clients
 // are redirected by ASK until finish is called.
 func (c *RedisCluster) BeginMove(slot int, to *RedisServer) (finish func()) {

@@ -29,13 +29,3 @@ func (s *Server) Restart() {
 	s.t.Helper()
 	require.NoError(s.t, s.Server.Restart(context.Background()))
 }
-
-// Running reports whether the server's process is alive.
-func (s *Server) Running() bool {
-	select {
-	case <-s.Process().Done():
-		return false
-	default:
-		return true
-	}
-}

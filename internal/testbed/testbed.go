@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"go.uber.org/goleak"
+
+	"github.com/preheatd/preheatd/internal/throwaway"
 )
 
 const loopback = "127.0.0.1"
@@ -25,11 +27,13 @@ var shared struct {
 }
 
 // Main runs a package's tests, ends what they shared, and fails the run if a
-// goroutine is left. Call it from TestMain.
+// goroutine is left. The developer's own PREHEATD_* and PG* settings reach no
+// test. Call it from TestMain.
 func Main(m *testing.M, leakOptions ...goleak.Option) {
 	dir, err := os.Getwd()
 	exitOn(err)
 	shared.packageDir = dir
+	exitOn(throwaway.ForgetUserServers("PREHEATD_TEST_", "PREHEATD_BENCH_"))
 
 	code := m.Run()
 	for _, closeShared := range shared.closers {

@@ -1,6 +1,9 @@
 package testbed
 
 import (
+	"fmt"
+	"os"
+	"os/exec"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -63,4 +66,16 @@ func TestStandbyLagsWhilePaused(t *testing.T) {
 	standby.ResumeReplay()
 	standby.CatchUp()
 	require.Equal(t, 2, Value[int](t, standby.URL(), "SELECT price FROM shop"))
+}
+
+func TestDevelopersSettingsReachNoTest(t *testing.T) {
+	if os.Getenv("PREHEATD_TEST_CHILD") != "" {
+		fmt.Printf("child sees %q\n", os.Getenv("PREHEATD_SOURCE_URL")+os.Getenv("PGOPTIONS"))
+		return
+	}
+	child := exec.Command(os.Args[0], "-test.run=^"+t.Name()+"$")
+	child.Env = append(os.Environ(), "PREHEATD_TEST_CHILD=1", "PREHEATD_SOURCE_URL=mine", "PGOPTIONS=mine")
+	output, err := child.CombinedOutput()
+	require.NoError(t, err, "%s", output)
+	require.Contains(t, string(output), `child sees ""`)
 }

@@ -56,6 +56,16 @@ func (p *Process) Signal(sig os.Signal) error { return p.cmd.Process.Signal(sig)
 // Done is closed when the child has ended.
 func (p *Process) Done() <-chan struct{} { return p.done }
 
+// Running reports whether the child has not ended.
+func (p *Process) Running() bool {
+	select {
+	case <-p.done:
+		return false
+	default:
+		return true
+	}
+}
+
 // Wait returns what [exec.Cmd.Wait] would, or ctx's error if that comes first.
 // It may be called many times.
 func (p *Process) Wait(ctx context.Context) error {

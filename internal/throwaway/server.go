@@ -4,28 +4,16 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math/rand/v2"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"syscall"
 	"time"
 )
 
 const (
-	loopback = "127.0.0.1"
-
-	// Ports lie below the range that the kernel gives to outgoing connections,
-	// so that a stopped server finds its port free again. So does a Redis
-	// Cluster's second port, which is 10000 higher.
-	firstPort    = 12000
-	portCount    = 10000
-	portAttempts = 5
-
 	startTimeout = time.Minute
 	stopTimeout  = 5 * time.Second
 	logTailLines = 15
@@ -83,6 +71,9 @@ func (s *Server) URL() string {
 
 // Process is the server's main process, as last started.
 func (s *Server) Process() *Process { return s.process }
+
+// Running reports whether that process has not ended.
+func (s *Server) Running() bool { return s.process.Running() }
 
 // Log is what the server has printed since it last started.
 func (s *Server) Log() string {
@@ -179,20 +170,6 @@ func (s *Server) writeFiles() error {
 	return os.Chmod(s.dir.Path(), 0o711)
 }
 
-// claimPort tries a few ports, since one that was free can be taken before
-// the server listens on it.
-func (s *Server) claimPort(ctx context.Context, nextPort func() (int, error)) (err error) {
-	for range portAttempts {
-		if s.port, err = nextPort(); err != nil {
-			return err
-		}
-		if err = s.launch(ctx); !errors.Is(err, errExited) {
-			break
-		}
-	}
-	return err
-}
-
 func (s *Server) launch(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, startTimeout)
 	defer cancel()
@@ -243,16 +220,3 @@ func (s *Server) startError(err error) error {
 	}
 	return fmt.Errorf("start %s: %w", s.spec.Name, err)
 }
-
-func freePort() (port int, err error) {
-	for range 100 {
-		port = firstPort + rand.IntN(portCount)
-		var probe net.Listener
-		if probe, err = net.Listen("tcp", loopbackAddr(port)); err == nil {
-			return port, probe.Close()
-		}
-	}
-	return 0, fmt.Errorf("find a free port: %w", err)
-}
-
-func loopbackAddr(port int) string { return net.JoinHostPort(loopback, strconv.Itoa(port)) }

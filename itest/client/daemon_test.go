@@ -6,8 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
-	"os"
-	"os/exec"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -20,6 +18,7 @@ import (
 	"github.com/preheatd/preheatd/casscript"
 	"github.com/preheatd/preheatd/client"
 	"github.com/preheatd/preheatd/internal/testbed"
+	"github.com/preheatd/preheatd/itest/rig"
 )
 
 const itemCount = 40
@@ -36,29 +35,19 @@ type deployment struct {
 }
 
 func deploy(t *testing.T, ttl, refreshAhead time.Duration) deployment {
-	database, server := testbed.Database(t), testbed.Redis(t)
-	preheatd := func(args ...string) *exec.Cmd {
-		cmd := exec.Command(testbed.Binary(t), args...)
-		cmd.Env = append(os.Environ(), "PREHEATD_POSTGRES_URL="+database, "PREHEATD_REDIS_URL="+server.URL())
-		return cmd
-	}
-	output, err := preheatd("migrate").CombinedOutput()
-	require.NoError(t, err, "%s", output)
-	testbed.Exec(t, database, fmt.Sprintf(`
+	server := testbed.Redis(t)
+	r := rig.On(t, testbed.Database(t)+"&pool_max_conns=12", server.URL(), server.Client())
+	r.Exec(fmt.Sprintf(`
 		CREATE TABLE item (id bigint PRIMARY KEY, revision bigint NOT NULL DEFAULT 0);
 		INSERT INTO item (id) SELECT generate_series(0, %d);
 		INSERT INTO preheat.lists (name, key_pattern, query, ttl, refresh_ahead) VALUES ('items', 'item:*', $q$%s$q$, '%d ms', '%d ms');
 		INSERT INTO preheat.hot_keys (list, id) SELECT 'items', id::text FROM item`,
 		itemCount-1, slowly("daemon"), ttl.Milliseconds(), refreshAhead.Milliseconds()))
-	testbed.Start(t, preheatd("run", "--tick", "100ms", "--listen", "127.0.0.1:0"))
-
-	db, err := pgxpool.New(t.Context(), database+"&pool_max_conns=12")
-	require.NoError(t, err)
-	t.Cleanup(db.Close)
+	r.Daemon("a", "--tick", "100ms")
 	testbed.Eventually(t, patience, "the daemon's fills", func() bool {
 		return len(server.Client().Keys(t.Context(), "item:*").Val()) == itemCount
 	})
-	return deployment{db, server.Client()}
+	return deployment{r.DB, server.Client()}
 }
 
 func (d deployment) open(t *testing.T, config client.Config) *client.Cache[int64, item] {

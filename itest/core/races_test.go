@@ -7,16 +7,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/preheatd/preheatd/casscript"
-	"github.com/preheatd/preheatd/internal/testbed"
 	"github.com/preheatd/preheatd/itest/rig"
 	"github.com/preheatd/preheatd/rebuild"
-)
-
-const (
-	key     = "shop:1"
-	rawName = "format = 'raw', value_column = 'name'"
-	rename  = "UPDATE shop SET name = $1"
 )
 
 func gatedShop(t *testing.T, set ...string) *rig.Rig {
@@ -25,8 +17,6 @@ func gatedShop(t *testing.T, set ...string) *rig.Rig {
 	r.Shops(1, 10*time.Minute, append(set, rig.GatedShops)...)
 	return r
 }
-
-func expired() string { return rig.AppEnvelope(1, "stale", time.Now().Add(-time.Minute)) }
 
 // heldWarm starts a warm and returns once it has read the row.
 func heldWarm(r *rig.Rig, name string) (*rig.Process, *rig.Gate) {
@@ -56,7 +46,7 @@ func TestRaceApplicationWrites(t *testing.T) {
 			}
 			warm, gate := heldWarm(r, "job")
 			written := c.write(c.before)
-			r.Exec(rename, "new")
+			r.Rename("new")
 			r.Set(key, written, 5*time.Hour)
 			gate.Open()
 
@@ -87,12 +77,12 @@ func TestRaceApplicationWritesUnderDaemon(t *testing.T) {
 	r.Daemon("a")
 	gate.Await()
 	written := rig.AppEnvelope(1, "new", time.Now().Add(time.Hour))
-	r.Exec(rename, "new")
+	r.Rename("new")
 	r.Set(key, written, 5*time.Hour)
 	gate.Open()
 
 	r.Await("the runner to accept the new value", func() bool {
-		report := reportOf(r, "shops")
+		report := r.ShardReport("shops", 0)
 		return report.Keys == 1 && report.Backlog == 0 && report.Overdue == 0 && report.Unchecked == 0
 	})
 	require.Equal(t, written, r.Get(key))
@@ -103,7 +93,7 @@ func TestRaceApplicationDeletesPresentKey(t *testing.T) {
 	r := gatedShop(t)
 	r.Set(key, expired(), time.Hour)
 	warm, gate := heldWarm(r, "job")
-	r.Exec(rename, "new")
+	r.Rename("new")
 	r.Del(key)
 	gate.Step()
 	gate.Await()
@@ -115,100 +105,16 @@ func TestRaceApplicationDeletesPresentKey(t *testing.T) {
 	require.Greater(t, r.TTL(key), 30*time.Minute)
 }
 
-func TestRaceAbsentKeyIsDeleted(t *testing.T) {
-	r := gatedShop(t)
-	warm, gate := heldWarm(r, "job")
-	r.Exec(rename, "new")
-	r.Del(key)
-	gate.Step()
-	gate.Await()
-	require.Equal(t, "old", r.Envelope(key).Name(), "Redis cannot show that delete")
-	require.LessOrEqual(t, r.TTL(key), 30*time.Second)
-	require.Positive(t, r.TTL(key))
-
-	gate.Open()
-	warm.Succeed()
-	require.Equal(t, "new", r.Envelope(key).Name())
-	require.Greater(t, r.TTL(key), 30*time.Minute)
-}
-
-func TestRaceDeleteThenCommit(t *testing.T) {
-	t.Parallel()
-	for name, set := range map[string]string{"envelope": "paused = false", "raw": rawName, "hutool": "format = 'hutool'"} {
-		t.Run(name, func(t *testing.T) {
-			r := gatedShop(t, set)
-			tx, err := r.DB.Begin(t.Context())
-			require.NoError(t, err)
-			defer func() { _ = tx.Rollback(t.Context()) }()
-			_, err = tx.Exec(t.Context(), rename, "new")
-			require.NoError(t, err)
-
-			// Both read before the commit. The second must not make the first one's fill last.
-			first, firstGate := heldWarm(r, "first")
-			second := r.Gate("second")
-			firstGate.Step()
-			r.Await("the fill", func() bool { return r.Get(key) != "" })
-			first.Kill()
-			fill := r.Get(key) + r.TTL(key).String()
-			filledAt := time.Now()
-			warm := r.As("second").Start(warmShops...)
-			second.Await()
-			if time.Since(filledAt) > 1500*time.Millisecond {
-				t.Skip("the machine was too slow to read within the fill's first seconds")
-			}
-			require.NoError(t, tx.Commit(t.Context()))
-			second.Open()
-
-			warm.Succeed()
-			require.Contains(t, fill, "old")
-			require.Contains(t, r.Get(key), "new")
-			require.True(t, r.TTL(key) > time.Minute || name == "hutool" && r.TTL(key) == -1, r.TTL(key))
-		})
-	}
-}
-
-func TestRewritesDoNotAgeAFill(t *testing.T) {
-	t.Parallel()
-	for name, set := range map[string]string{"envelope": "paused = false", "raw": rawName} {
-		t.Run(name, func(t *testing.T) {
-			job := gatedShop(t, set).Job("shops")
-			write := func() rebuild.State {
-				return job.Refresh(t.Context(), []rebuild.Ask{{ID: "1", Mode: rebuild.Always}}).Results[0].State
-			}
-			began, fill := time.Now(), write()
-			for range 30 {
-				if state := write(); time.Since(began) < casscript.SettleAfter {
-					require.Equal(t, rebuild.KindProvisional, state.Kind)
-					require.GreaterOrEqual(t, state.Due, fill.Due)
-				}
-			}
-		})
-	}
-}
-
-func TestAnyRunnerSettlesAFill(t *testing.T) {
-	r := gatedShop(t)
-	warm, gate := heldWarm(r, "job")
-	gate.Step()
-	r.Await("the fill", func() bool { return r.Get(key) != "" })
-	warm.Kill()
-	r.Exec(rename, "new")
-
-	r.Daemon("a")
-	r.Await("the fill to settle", func() bool { return r.TTL(key) > time.Minute })
-	require.Equal(t, "new", r.Envelope(key).Name())
-}
-
 func TestRaceRawGoesBack(t *testing.T) {
 	t.Parallel()
 	for name, ttl := range map[string]time.Duration{"with a TTL": time.Hour, "without": 0} {
 		t.Run(name, func(t *testing.T) {
 			r := gatedShop(t, rawName)
 			r.Set(key, "A", ttl)
-			r.Exec(rename, "B")
+			r.Rename("B")
 			warm, gate := heldWarm(r, "job")
 			r.Set(key, "B", ttl)
-			r.Exec(rename, "A")
+			r.Rename("A")
 			r.Set(key, "A", ttl)
 			gate.Open()
 
@@ -231,7 +137,7 @@ func TestRaceTwoJobs(t *testing.T) {
 				r := gatedShop(t, format[0])
 				r.Set(key, format[1], time.Hour)
 				older, olderGate := heldWarm(r, "older")
-				r.Exec(rename, "new")
+				r.Rename("new")
 				newer, newerGate := heldWarm(r, "newer")
 
 				if first == "older" {
@@ -280,14 +186,12 @@ func TestRaceLostReply(t *testing.T) {
 	r.Set(key, expired(), time.Hour)
 	r.MustRun(warmShops...) // Redis now has the script, so the first call of it runs
 	r.Del(key)
-	proxy := testbed.Proxy(t, r.RedisURL)
-	r.RedisURL = proxy.URL()
-	trap := proxy.HoldReply("evalsha")
+	trap := r.Proxied(&r.RedisURL).HoldReply("evalsha")
 	warm, gate := heldWarm(r, "job")
 	gate.Step()
 	trap.Await()
 	r.Await("the fill", func() bool { return r.Get(key) != "" })
-	r.Exec(rename, "new")
+	r.Rename("new")
 	r.Del(key)
 	trap.Drop()
 

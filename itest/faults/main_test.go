@@ -11,9 +11,6 @@ import (
 
 func TestMain(m *testing.M) { testbed.Main(m) }
 
-// neverDue is a ttl under which no key comes due during a test.
-const neverDue = 10_000 * time.Hour
-
 const (
 	key  = "shop:1"
 	swap = "\r\nset\r\n$1\r\n" // in the script call that replaces values
@@ -22,19 +19,6 @@ const (
 
 // due is a value of shop:1 that is past its logical expiry.
 func due() string { return rig.AppEnvelope(1, "stale", time.Now().Add(-time.Second)) }
-
-// withRedis is rig.New, with the Redis server in hand.
-func withRedis(t *testing.T, args ...string) (*rig.Rig, *testbed.RedisServer) {
-	server := testbed.Redis(t, args...)
-	return rig.On(t, testbed.Database(t), server.URL(), server.Client()), server
-}
-
-// proxied puts a proxy in the place of a URL.
-func proxied(t *testing.T, url *string) *testbed.FaultProxy {
-	proxy := testbed.Proxy(t, *url)
-	*url = proxy.URL()
-	return proxy
-}
 
 // loadsOver watches for that long, and returns the loads of that time.
 func loadsOver(r *rig.Rig, length time.Duration, daemon *rig.Process) []rig.Load {

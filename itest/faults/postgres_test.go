@@ -1,7 +1,6 @@
 package faults
 
 import (
-	"context"
 	"slices"
 	"syscall"
 	"testing"
@@ -25,23 +24,18 @@ var outages = map[string]outage{
 	"locked": func(t *testing.T) (*rig.Rig, func() func()) {
 		r := rig.New(t)
 		return r, func() func() {
-			tx, err := r.DB.Begin(t.Context())
-			require.NoError(t, err)
-			end := func() { _ = tx.Rollback(context.Background()) }
-			t.Cleanup(end)
-			_, err = tx.Exec(t.Context(), "LOCK shop")
-			require.NoError(t, err)
-			return end
+			tx := r.Begin("LOCK shop")
+			return func() { require.NoError(t, tx.Rollback(t.Context())) }
 		}
 	},
 	"slow": func(t *testing.T) (*rig.Rig, func() func()) {
 		r := rig.New(t)
-		proxy := proxied(t, &r.PostgresURL)
+		proxy := r.Proxied(&r.PostgresURL)
 		return r, func() func() { proxy.SetLatency(4 * time.Second); return proxy.Heal }
 	},
 	"black-holed": func(t *testing.T) (*rig.Rig, func() func()) {
 		r := rig.New(t)
-		proxy := proxied(t, &r.PostgresURL)
+		proxy := r.Proxied(&r.PostgresURL)
 		return r, func() func() { proxy.BlackHole(); return proxy.Heal }
 	},
 }
@@ -84,7 +78,7 @@ func TestWhatAnOutageDoesNotKeep(t *testing.T) {
 	r := rig.New(t)
 	r.Shops(1, 2*time.Second, "hard_ttl = '3 s'")
 	r.Exec(`INSERT INTO preheat.lists (name, key_pattern, query, ttl, format) VALUES ('raw', 'raw', 'SELECT 1', '3 s', 'raw')`)
-	proxy := proxied(t, &r.PostgresURL)
+	proxy := r.Proxied(&r.PostgresURL)
 	r.Daemon("a", "--max-stale", maxStale.String(), "--tick", "1s")
 	r.Await("both keys", func() bool { return r.Get(key) != "" && r.Get("raw") != "" })
 
@@ -102,8 +96,8 @@ func TestWhatAnOutageDoesNotKeep(t *testing.T) {
 func TestDaemonStartsDuringAnOutage(t *testing.T) {
 	t.Parallel()
 	r := rig.New(t)
-	r.Shops(3, neverDue)
-	postgres, redis := proxied(t, &r.PostgresURL), proxied(t, &r.RedisURL)
+	r.Shops(3, rig.NeverDue)
+	postgres, redis := r.Proxied(&r.PostgresURL), r.Proxied(&r.RedisURL)
 	postgres.Cut()
 	redis.Cut()
 	daemon := r.Start("run", "--listen", "127.0.0.1:0")
@@ -118,7 +112,7 @@ func TestDaemonStopsWhilePostgresIsSilent(t *testing.T) {
 	t.Parallel()
 	r := rig.New(t)
 	r.Shops(30, 2*time.Second)
-	proxy := proxied(t, &r.PostgresURL)
+	proxy := r.Proxied(&r.PostgresURL)
 	daemon := r.Daemon("a")
 	r.AwaitShops(30, "old")
 	proxy.BlackHole()
@@ -133,11 +127,9 @@ func TestRecoveryIsNoStampede(t *testing.T) {
 	t.Parallel()
 	const shops, perSecond, batch = 1000, 400, 40
 	r := rig.New(t)
-	r.LoggedShops(shops, neverDue, "max_keys_per_second = 400")
-	for i, key := range rig.ShopKeys(shops) {
-		r.Set(key, rig.AppEnvelope(i+1, "old", time.Now().Add(neverDue)), 0)
-	}
-	proxy := proxied(t, &r.PostgresURL)
+	r.LoggedShops(shops, rig.NeverDue, "max_keys_per_second = 400")
+	r.SetShops(shops, "old")
+	proxy := r.Proxied(&r.PostgresURL)
 	r.Daemon("a", "--tick", "1s")
 	r.Await("the first sweep", func() bool { report := r.ShardReport("shops", 0); return report.Keys == shops && report.Unchecked == 0 })
 

@@ -17,8 +17,9 @@ import (
 func TestRedisRestartedEmpty(t *testing.T) {
 	t.Parallel()
 	const shops = 300
-	r, server := withRedis(t)
-	r.LoggedShops(shops, neverDue)
+	server := testbed.Redis(t)
+	r := rig.OnRedis(t, server)
+	r.LoggedShops(shops, rig.NeverDue)
 	daemon := r.Daemon("a")
 	r.AwaitSettled(shops)
 
@@ -43,7 +44,8 @@ func TestRedisRefusesWrites(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			const shops = 100
-			r, server := withRedis(t)
+			server := testbed.Redis(t)
+			r := rig.OnRedis(t, server)
 			r.LoggedShops(shops, 2*time.Second)
 			daemon := r.Daemon("a")
 			r.AwaitSettled(shops)
@@ -88,8 +90,9 @@ func repeatedly(t *testing.T, pause time.Duration, do func(context.Context)) (st
 func TestListThatDoesNotFitInRedis(t *testing.T) {
 	t.Parallel()
 	const shops = 1200
-	r, server := withRedis(t, "--maxmemory", "5mb", "--maxmemory-policy", "allkeys-random")
-	r.LoggedShops(shops, neverDue)
+	server := testbed.Redis(t, "--maxmemory", "5mb", "--maxmemory-policy", "allkeys-random")
+	r := rig.OnRedis(t, server)
+	r.LoggedShops(shops, rig.NeverDue)
 	r.Exec("UPDATE shop SET name = repeat('x', 4000)")
 	daemon := r.Daemon("a")
 	r.Await("evictions", func() bool { return server.Info("evicted_keys") != "0" })
@@ -104,7 +107,7 @@ func TestOwnKeysKeepVanishing(t *testing.T) {
 	t.Parallel()
 	const shops = 200
 	r := rig.New(t)
-	r.LoggedShops(shops, neverDue)
+	r.LoggedShops(shops, rig.NeverDue)
 	r.Exec("UPDATE preheat.lists SET ttl = ttl * 2") // a runner with no record reloads an edited list
 	daemon := r.Daemon("a")
 	r.AwaitSettled(shops)
@@ -137,8 +140,8 @@ func TestApplicationFightsOverOneKey(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			r := rig.New(t)
-			r.LoggedShops(10, neverDue)
-			proxied(t, &r.PostgresURL).SetLatency(20 * time.Millisecond) // so that the application wins every race
+			r.LoggedShops(10, rig.NeverDue)
+			r.Proxied(&r.PostgresURL).SetLatency(20 * time.Millisecond) // so that the application wins every race
 			daemon := r.Daemon("a", "--tick", "1s")
 			r.AwaitSettled(10)
 
@@ -156,8 +159,9 @@ func TestApplicationFightsOverOneKey(t *testing.T) {
 func TestLargeValuesGoInSmallBatches(t *testing.T) {
 	t.Parallel()
 	const shops, size = 120, 100_000
-	r, server := withRedis(t, "--slowlog-log-slower-than", "0", "--slowlog-max-len", "100000")
-	r.LoggedShops(shops, neverDue)
+	server := testbed.Redis(t, "--slowlog-log-slower-than", "0", "--slowlog-max-len", "100000")
+	r := rig.OnRedis(t, server)
+	r.LoggedShops(shops, rig.NeverDue)
 	r.Exec("UPDATE shop SET name = repeat('x', $1)", size)
 	r.Daemon("a", "--tick", "1s")
 	r.AwaitSettled(shops)
@@ -186,7 +190,7 @@ func TestLargeValuesGoInSmallBatches(t *testing.T) {
 func TestPastTheLimits(t *testing.T) {
 	t.Parallel()
 	r := rig.New(t)
-	r.Shops(3, neverDue)
+	r.Shops(3, rig.NeverDue)
 	for sql, cause := range map[string]string{
 		"INSERT INTO preheat.hot_keys (list, id) VALUES ('shops', repeat('9', 513))": "id_has_1_to_512_bytes",
 		"UPDATE preheat.lists SET shards = 257":                                      "shards_is_1_to_256",

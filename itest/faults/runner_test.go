@@ -19,7 +19,7 @@ func TestFrozenRunnerWakesBesideItsSuccessor(t *testing.T) {
 		t.Run(moment, func(t *testing.T) {
 			t.Parallel()
 			r := rig.New(t)
-			r.Shops(1, neverDue, rig.GatedShops)
+			r.Shops(1, rig.NeverDue, rig.GatedShops)
 			r.Set(key, due(), 0)
 			r.MustRun("warm", "--list", "shops") // Redis now has the script
 			r.Set(key, due(), 0)
@@ -52,11 +52,11 @@ func TestFrozenRunnerWakesBesideItsSuccessor(t *testing.T) {
 func TestLostReplyIsNotResent(t *testing.T) {
 	t.Parallel()
 	r := rig.New(t)
-	r.Shops(1, neverDue, rig.GatedShops)
+	r.Shops(1, rig.NeverDue, rig.GatedShops)
 	r.Set(key, due(), 0)
 	r.MustRun("warm", "--list", "shops") // Redis now has the script
 	r.Del(key)
-	reply := proxied(t, &r.RedisURL).HoldReply(fill)
+	reply := r.Proxied(&r.RedisURL).HoldReply(fill)
 	r.Daemon("a")
 	reply.Await()
 	require.Equal(t, "old", r.Envelope(key).Name())
@@ -78,7 +78,7 @@ func TestPodsWithWrongClocks(t *testing.T) {
 			t.Parallel()
 			const shops, ttl, watched = 40, 5 * time.Second, 6 * time.Second
 			server := testbed.RedisAhead(t, redisAhead)
-			r := rig.On(t, testbed.Database(t), server.URL(), server.Client())
+			r := rig.OnRedis(t, server)
 			redisNow := func() time.Time { return r.Redis.Time(t.Context()).Val() }
 			require.WithinDuration(t, time.Now().Add(redisAhead), redisNow(), time.Minute)
 			r.LoggedShops(shops, ttl, "shards = 2", "refresh_ahead = '2 s'", "max_keys_per_second = 200")

@@ -116,7 +116,8 @@ func (c *checker) change(at time.Time, key, event string, apply func(*keyState))
 
 func (c *checker) set(at time.Time, key string, value row, expiry time.Time) {
 	c.change(at, key, fmt.Sprintf("%s sets version %d, %s", value.By, value.Version, lifeOf(at, expiry)), func(k *keyState) {
-		if c.evidence.changes++; value.By != byApp {
+		c.evidence.changes++
+		if value.By != byApp {
 			c.evidence.refreshes++
 			if value.Version < k.Version {
 				c.blame(replacedNewer, key)

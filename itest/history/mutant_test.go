@@ -2,12 +2,9 @@ package history
 
 import (
 	"encoding/json"
-	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
-	"runtime/debug"
 	"slices"
 	"testing"
 	"time"
@@ -46,12 +43,7 @@ func buildMutant(t *testing.T, edits []edit) (binary string) {
 	require.NoError(t, err)
 	require.NoError(t, os.WriteFile(mutated, script, 0o600))
 	require.NoError(t, os.WriteFile(overlay, replacements, 0o600))
-
-	// With the test's own -race, the build finds most packages in the cache.
-	info, _ := debug.ReadBuildInfo()
-	race := fmt.Sprintf("-race=%t", slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}))
-	output, err := exec.Command("go", "build", race, "-overlay", overlay, "-o", binary, "../../cmd/preheatd").CombinedOutput()
-	require.NoError(t, err, "%s", output)
+	require.NoError(t, testbed.Build(binary, "-overlay", overlay))
 	return binary
 }
 

@@ -166,7 +166,8 @@ func (r *recorder) report(at time.Time, key string) {
 // decode reads a row, bare or as the data of a wrapper, without preheatd's own reader.
 func decode(value []byte) (decoded row, err error) {
 	var wrapper struct{ Data json.RawMessage }
-	if err = json.Unmarshal(value, &wrapper); wrapper.Data != nil {
+	err = json.Unmarshal(value, &wrapper)
+	if wrapper.Data != nil {
 		value = wrapper.Data
 	}
 	if err = errors.Join(err, json.Unmarshal(value, &decoded)); err == nil && !decoded.present() {

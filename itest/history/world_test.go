@@ -201,10 +201,8 @@ func (w *world) quieten() {
 		w.pass(250 * time.Millisecond)
 	}
 	for _, d := range w.daemons {
-		select {
-		case <-d.Done():
+		if !d.Running() {
 			w.t.Errorf("replica %s ended by itself", d.name)
-		default:
 		}
 	}
 }

@@ -70,7 +70,7 @@ func TestThePageAndProbesInAnOutage(t *testing.T) {
 	t.Parallel()
 	r := rig.New(t)
 	r.Shops(5, time.Hour)
-	postgres, redis := behindProxies(r)
+	postgres, redis := r.Proxied(&r.PostgresURL), r.Proxied(&r.RedisURL)
 	p := r.Daemon("a")
 	awaitPath(r, p, "/", http.StatusOK, "1 healthy")
 

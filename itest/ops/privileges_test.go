@@ -7,7 +7,6 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"syscall"
 	"testing"
@@ -21,45 +20,13 @@ import (
 	"github.com/preheatd/preheatd/itest/rig"
 )
 
-// documented returns the code blocks of one language in docs/operations.md.
-func documented(t *testing.T, language string, count int) (blocks []string) {
-	t.Helper()
-	page, err := os.ReadFile("../../docs/operations.md")
-	require.NoError(t, err)
-	for _, match := range regexp.MustCompile("(?s)```"+language+"\n(.*?)```").FindAllStringSubmatch(string(page), -1) {
-		blocks = append(blocks, match[1])
-	}
-	require.Len(t, blocks, count)
-	return blocks
-}
-
-func withUser(t *testing.T, address string, user *url.Userinfo) string {
-	t.Helper()
-	parsed, err := url.Parse(address)
-	require.NoError(t, err)
-	parsed.User = user
-	return parsed.String()
-}
-
-func applyACL(t *testing.T, node *testbed.RedisServer, block string) error {
-	for line := range strings.Lines(block) {
-		words := strings.Fields(line)
-		require.Equal(t, []string{"ACL", "SETUSER"}, words[:2])
-		if err := node.Client().ACLSetUser(t.Context(), words[2], words[3:]...).Err(); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
 func TestDocumentedPrivilegesOnOneServer(t *testing.T) {
 	t.Parallel()
 	server := testbed.Redis(t)
-	options := *server.Client().Options()
-	client := redis.NewClient(&redis.Options{Addr: options.Addr, DB: 3})
+	client := redis.NewClient(&redis.Options{Addr: server.Addr(), DB: 3})
 	t.Cleanup(func() { _ = client.Close() })
-	r := restricted(t, "redis://"+options.Addr+"/3", client, server)
-	r.Exec(documented(t, "sql", 4)[2])
+	r := restricted(t, server.URL()+"/3", client, server)
+	r.Exec(rig.Documented(t, "sql", 4)[2])
 	useEverything(t, r, server)
 }
 
@@ -67,11 +34,8 @@ func TestDocumentedPrivilegesOnAClusterWithASourceRole(t *testing.T) {
 	t.Parallel()
 	cluster := testbed.Cluster(t, 0)
 	r := restricted(t, cluster.URL(), cluster.Client(), cluster.Nodes...)
-	for _, node := range cluster.Nodes {
-		require.NoError(t, applyACL(t, node, documented(t, "redis", 3)[1]))
-	}
-	r.Exec(documented(t, "sql", 4)[3])
-	r.Env = append(r.Env, "PREHEATD_SOURCE_URL="+withUser(t, r.PostgresURL, url.User("preheat_source")))
+	r.Exec(rig.Documented(t, "sql", 4)[3])
+	r.Env = append(r.Env, "PREHEATD_SOURCE_URL="+rig.WithUser(t, r.PostgresURL, url.User("preheat_source")))
 
 	// A slot that is half moved makes the client ask another node.
 	r.Set("shop:5", rig.AppEnvelope(5, "app", time.Now()), 0)
@@ -85,31 +49,27 @@ func TestDocumentedPrivilegesOnAClusterWithASourceRole(t *testing.T) {
 
 // restricted sets the servers up as the page says, but for the grant on shop. The rig's commands run as the operator.
 func restricted(t *testing.T, redisURL string, client redis.UniversalClient, nodes ...*testbed.RedisServer) *rig.Rig {
-	acl := documented(t, "redis", 3)
 	for _, node := range nodes {
-		require.NoError(t, applyACL(t, node, acl[0]))
-		if !strings.HasPrefix(node.Info("redis_version"), "7.0.") {
-			require.NoError(t, applyACL(t, node, acl[2]))
-		}
+		rig.GrantDocumentedACL(t, node)
 	}
 	admin := testbed.Postgres(t).URL() // roles belong to a whole server
 	pool, err := pgxpool.New(context.Background(), admin)
 	require.NoError(t, err)
 	t.Cleanup(pool.Close)
 	r := &rig.Rig{
-		T: t, DB: pool, Redis: client, PostgresURL: withUser(t, admin, url.User("preheat_operator")),
-		RedisURL: withUser(t, redisURL, url.UserPassword("preheatd", "PASSWORD")),
+		T: t, DB: pool, Redis: client, PostgresURL: rig.WithUser(t, admin, url.User("preheat_operator")),
+		RedisURL: rig.WithUser(t, redisURL, url.UserPassword("preheatd", "PASSWORD")),
 	}
-	grants := documented(t, "sql", 4)
+	grants := rig.Documented(t, "sql", 4)
 	r.Exec("REVOKE TEMPORARY ON DATABASE postgres FROM PUBLIC;" + grants[0])
-	r.MustRun("migrate", "--postgres-url", withUser(t, admin, url.User("preheat_owner")))
+	r.MustRun("migrate", "--postgres-url", rig.WithUser(t, admin, url.User("preheat_owner")))
 	r.Exec(grants[1] + "CREATE TABLE shop (id bigint PRIMARY KEY, name text); INSERT INTO shop SELECT id, 'old' FROM generate_series(1, 20) id")
 	return r
 }
 
 // useEverything runs the daemon and each command, and then checks that Redis refused nothing.
 func useEverything(t *testing.T, r *rig.Rig, nodes ...*testbed.RedisServer) {
-	daemonURL := withUser(t, r.PostgresURL, url.User("preheat_daemon"))
+	daemonURL := rig.WithUser(t, r.PostgresURL, url.User("preheat_daemon"))
 	r.MustRun("migrate", "--postgres-url", daemonURL) // as a pod does that has no other role
 	r.MustRun("lists", "add", "shops", "--key-pattern", "shop:*", "--query", rig.ShopQuery, "--ttl", "1h")
 	r.MustRun("keys", "add", "--list", "shops", "--ids", "1,2,3,4,5,6")
@@ -145,11 +105,7 @@ func useEverything(t *testing.T, r *rig.Rig, nodes ...*testbed.RedisServer) {
 	r.MustRun("lists", "remove", "shops")
 
 	for _, node := range nodes {
-		refusals, err := node.Client().ACLLog(t.Context(), 100).Result()
-		require.NoError(t, err)
-		for _, refusal := range refusals {
-			t.Errorf("Redis refused the %s %s", refusal.Reason, refusal.Object)
-		}
+		rig.RequireNothingRefused(t, node)
 	}
 	denied := r.Run("lists", "pause", "names", "--postgres-url", daemonURL)
 	require.Equal(t, 1, denied.Code)

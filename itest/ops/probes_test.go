@@ -8,7 +8,6 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/preheatd/preheatd/internal/testbed"
 	"github.com/preheatd/preheatd/itest/rig"
 )
 
@@ -20,18 +19,11 @@ func awaitPath(r *rig.Rig, p *rig.Process, path string, status int, text string)
 	})
 }
 
-// behindProxies puts a proxy between the binary and each server.
-func behindProxies(r *rig.Rig) (postgres, redis *testbed.FaultProxy) {
-	postgres, redis = testbed.Proxy(r.T, r.PostgresURL), testbed.Proxy(r.T, r.RedisURL)
-	r.PostgresURL, r.RedisURL = postgres.URL(), redis.URL()
-	return postgres, redis
-}
-
 func TestProbesAnswerDuringAnOutageAtTheStart(t *testing.T) {
 	t.Parallel()
 	r := rig.New(t)
 	r.Shops(10, time.Hour)
-	postgres, _ := behindProxies(r)
+	postgres := r.Proxied(&r.PostgresURL)
 	postgres.Cut()
 	p := r.Start("run", "--listen", "127.0.0.1:0")
 	p.AwaitLog("waiting for the servers")

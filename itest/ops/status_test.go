@@ -109,7 +109,7 @@ func TestUnreadableKeysHideNoOtherList(t *testing.T) {
 	r.Shops(10, time.Hour)
 	addList(r, "denied", rig.ShopQuery, 5)
 	require.NoError(t, r.Redis.ACLSetUser(t.Context(), "narrow", "on", ">pass", "~preheatd:*", "~shop:*", "+@all").Err())
-	r.RedisURL = withUser(t, r.RedisURL, url.UserPassword("narrow", "pass"))
+	r.RedisURL = rig.WithUser(t, r.RedisURL, url.UserPassword("narrow", "pass"))
 	require.Regexp(t, `(?s)denied +no runner +- +5 +- +- +- .*shops +no runner +- +10 +10 .*Some keys cannot be read: .*NOPERM`, r.MustRun("status"))
 }
 

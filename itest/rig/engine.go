@@ -7,7 +7,6 @@ import (
 
 	"github.com/preheatd/preheatd/casscript"
 	"github.com/preheatd/preheatd/hotkeys"
-	"github.com/preheatd/preheatd/internal/board"
 	"github.com/preheatd/preheatd/internal/source"
 	"github.com/preheatd/preheatd/rebuild"
 )
@@ -18,7 +17,7 @@ func (r *Rig) Job(name string) *rebuild.Job {
 	r.T.Helper()
 	engine := &rebuild.Engine{
 		Registry: hotkeys.NewRegistry(r.DB), Source: source.New(r.DB, r.DB, 1, 10*time.Second),
-		Store: casscript.New(r.Redis), Board: board.New(r.Redis, board.DefaultPrefix),
+		Store: casscript.New(r.Redis), Board: r.board(),
 	}
 	list, err := engine.Registry.List(r.T.Context(), name)
 	require.NoError(r.T, err)

@@ -1,13 +1,10 @@
 package topology
 
 import (
-	"os"
-	"regexp"
 	"strings"
 	"testing"
 	"time"
 
-	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/preheatd/preheatd/internal/testbed"
@@ -31,19 +28,6 @@ func TestTLSWithClientCertificates(t *testing.T) {
 	requireRefreshes(r, 10, "new")
 }
 
-// grantDocumentedACL creates the user that the manual describes.
-func grantDocumentedACL(t *testing.T, node *testbed.RedisServer) {
-	manual, err := os.ReadFile("../../docs/operations.md")
-	require.NoError(t, err)
-	lines := regexp.MustCompile("(?m)^ACL SETUSER .*").FindAllString(string(manual), -1)
-	require.NotEmpty(t, lines)
-	for _, line := range lines {
-		if words := strings.Fields(line); !strings.Contains(line, "no-touch") { // optional, and unknown to Redis 7.0
-			require.NoError(t, node.Client().ACLSetUser(t.Context(), words[2], words[3:]...).Err())
-		}
-	}
-}
-
 func TestDocumentedACLIsEnough(t *testing.T) {
 	t.Parallel()
 	for name, start := range map[string]func(*testing.T) (*rig.Rig, []*testbed.RedisServer){
@@ -61,7 +45,7 @@ func TestDocumentedACLIsEnough(t *testing.T) {
 			t.Parallel()
 			r, nodes := start(t)
 			for _, node := range nodes {
-				grantDocumentedACL(t, node)
+				rig.GrantDocumentedACL(t, node)
 			}
 			r.Shops(20, 4*time.Second, "max_keys_per_second = 1000", "format = 'raw'", "value_column = 'name'")
 			r.Set("shop:1", "stale", 0)
@@ -75,11 +59,7 @@ func TestDocumentedACLIsEnough(t *testing.T) {
 
 			for _, node := range nodes {
 				require.Contains(t, node.Client().ClientList(t.Context()).Val(), "user=preheatd")
-				denials, err := node.Client().ACLLog(t.Context(), 100).Result()
-				require.NoError(t, err)
-				for _, denial := range denials {
-					assert.Equal(t, "client|no-touch", denial.Object, "denied")
-				}
+				rig.RequireNothingRefused(t, node)
 			}
 
 			r.RedisURL = strings.Replace(r.RedisURL, "PASSWORD", "hunter2", 1)

@@ -61,8 +61,8 @@ func TestFlushedNodeIsRefilledAlone(t *testing.T) {
 	t.Parallel()
 	const shops = 1200
 	r, cluster := onCluster(t, 0)
-	r.LoggedShops(shops, neverDue)
-	setShops(r, shops, "old")
+	r.LoggedShops(shops, rig.NeverDue)
+	r.SetShops(shops, "old")
 	r.Daemon("a")
 	awaitIdle(r, shops)
 
@@ -80,7 +80,7 @@ func TestSwapIsNotResentOnACluster(t *testing.T) {
 	r, cluster := onCluster(t, 0)
 	r.Shops(1, time.Hour, rig.GatedShops)
 	proxy := cluster.Proxy(cluster.Owner("shop:1"))
-	setShops(r, 1, "old")
+	r.SetShops(1, "old")
 	r.MustRun(warmShops...) // the node now has the script
 	r.Del("shop:1")
 

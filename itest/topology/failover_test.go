@@ -42,7 +42,7 @@ func clusterRollback(t *testing.T) rollback {
 func snapshotRollback(t *testing.T) rollback {
 	server := testbed.Redis(t)
 	return rollback{
-		Rig:  rig.On(t, testbed.Database(t), server.URL(), server.Client()),
+		Rig:  rig.OnRedis(t, server),
 		mark: func() { require.NoError(t, server.Client().Save(t.Context()).Err()) },
 		fail: func() { server.Kill(); server.Restart() },
 	}
@@ -59,8 +59,8 @@ func TestRollbackReloadsEveryKey(t *testing.T) {
 			t.Run(topology+"/runner "+runner, func(t *testing.T) {
 				t.Parallel()
 				r := start(t)
-				r.Shops(shops, neverDue)
-				setShops(r.Rig, shops, "old")
+				r.Shops(shops, rig.NeverDue)
+				r.SetShops(shops, "old")
 				if runner == "dies and its record is lost" {
 					r.mark()
 				}
@@ -74,7 +74,7 @@ func TestRollbackReloadsEveryKey(t *testing.T) {
 					r.mark()
 				}
 				r.Rename("new")
-				setShops(r.Rig, shops, "new")
+				r.SetShops(shops, "new")
 
 				if runner != "stays" {
 					first.Kill()
@@ -93,14 +93,14 @@ func TestRollbackReloadsEveryKey(t *testing.T) {
 func TestRollbackWhileNoDaemonRuns(t *testing.T) {
 	t.Parallel()
 	r := snapshotRollback(t)
-	r.Shops(3, neverDue)
-	setShops(r.Rig, 3, "old")
+	r.Shops(3, rig.NeverDue)
+	r.SetShops(3, "old")
 	first := r.Daemon("a")
 	awaitIdle(r.Rig, 3)
 	r.mark()
 	first.Kill()
 	r.Rename("new")
-	setShops(r.Rig, 3, "new")
+	r.SetShops(3, "new")
 	r.fail()
 	require.True(t, r.AllNamed(rig.ShopKeys(3), "old"))
 
@@ -112,8 +112,8 @@ func TestRollbackWhileNoDaemonRuns(t *testing.T) {
 func TestReloadRetriesALostSwap(t *testing.T) {
 	t.Parallel()
 	r := snapshotRollback(t)
-	r.Shops(1, neverDue, rig.GatedShops)
-	setShops(r.Rig, 1, "older")
+	r.Shops(1, rig.NeverDue, rig.GatedShops)
+	r.SetShops(1, "older")
 	r.As("daemon").Daemon("a", "--tick", "1s")
 	awaitIdle(r.Rig, 1)
 	r.mark()
@@ -122,7 +122,7 @@ func TestReloadRetriesALostSwap(t *testing.T) {
 	warm := r.As("warm").Start(warmShops...)
 	warmGate.Await()
 	r.Rename("new")
-	setShops(r.Rig, 1, "new")
+	r.SetShops(1, "new")
 	r.fail()
 	daemonGate.Await()
 	warmGate.Open()
@@ -147,7 +147,7 @@ func TestSentinelIsNamedAsSuch(t *testing.T) {
 	}
 
 	group.Sentinels[0].Kill()
-	setShops(r, 1, "stale")
+	r.SetShops(1, "stale")
 	r.MustRun(append(warmShops, "--redis-url", group.URL()+"&addr="+group.Sentinels[1].Addr())...)
 	require.Equal(t, "old", r.Envelope("shop:1").Name())
 }

@@ -5,16 +5,12 @@ package topology
 import (
 	"slices"
 	"testing"
-	"time"
 
 	"github.com/preheatd/preheatd/internal/testbed"
 	"github.com/preheatd/preheatd/itest/rig"
 )
 
 func TestMain(m *testing.M) { testbed.Main(m) }
-
-// neverDue is a ttl under which no key comes due during a test.
-const neverDue = 10_000 * time.Hour
 
 var warmShops = []string{"warm", "--list", "shops"}
 
@@ -23,13 +19,6 @@ func requireRefreshes(r *rig.Rig, n int, name string) {
 	r.T.Helper()
 	r.Rename(name)
 	r.AwaitShops(n, name)
-}
-
-// setShops writes n shops as an application would, far from due.
-func setShops(r *rig.Rig, n int, name string) {
-	for i, key := range rig.ShopKeys(n) {
-		r.Set(key, rig.AppEnvelope(i+1, name, time.Now().Add(neverDue)), 0)
-	}
 }
 
 // awaitIdle waits until a runner has seen n shops and has nothing left to do.

@@ -40,18 +40,13 @@ func TestMigrateFromSeveralProcesses(t *testing.T) {
 		t.Run(way, func(t *testing.T) {
 			t.Parallel()
 			const processes = 4
-
 			r := rig.On(t, testbed.Database(t), "", nil)
 			r.Exec("DROP SCHEMA preheat CASCADE")
 			if way == "PgBouncer" {
 				r.PostgresURL = testbed.PgBouncer(t, r.PostgresURL).URL()
 			}
 			// An uncommitted schema of the same name holds the first back until all have begun.
-			blocker, err := r.DB.Begin(t.Context())
-			require.NoError(t, err)
-			defer func() { _ = blocker.Rollback(t.Context()) }()
-			_, err = blocker.Exec(t.Context(), "CREATE SCHEMA preheat")
-			require.NoError(t, err)
+			blocker := r.Begin("CREATE SCHEMA preheat")
 			var migrations []*rig.Process
 			for range processes {
 				migrations = append(migrations, r.Start("migrate"))

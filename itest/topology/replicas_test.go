@@ -52,7 +52,7 @@ func TestShardsSplitAListWithoutOverlap(t *testing.T) {
 	t.Parallel()
 	const shops = 400
 	r := rig.New(t)
-	r.LoggedShops(0, neverDue, "shards = 4")
+	r.LoggedShops(0, rig.NeverDue, "shards = 4")
 	r.As("a").Daemon("a", "--tick", "1s")
 	r.As("b").Daemon("b", "--tick", "1s")
 	awaitHolders(r, map[string]int{"shops": 4}, map[string]int{"a": 2, "b": 2})

@@ -21,13 +21,8 @@ func withStandby(t *testing.T, ttl time.Duration, settings ...string) (*rig.Rig,
 	r.Exec(`CREATE ROLE plain LOGIN; GRANT USAGE ON SCHEMA preheat TO plain;
 		GRANT ALL ON ALL TABLES IN SCHEMA preheat TO plain; GRANT SELECT ON shop TO plain`)
 	standby := primary.Standby()
-	asPlain := func(text string) string {
-		address, err := url.Parse(text)
-		require.NoError(t, err)
-		address.User = url.User("plain")
-		return address.String()
-	}
-	r.PostgresURL, r.Env = asPlain(primary.URL()), []string{"PREHEATD_SOURCE_URL=" + asPlain(standby.URL())}
+	r.PostgresURL = rig.WithUser(t, primary.URL(), url.User("plain"))
+	r.Env = []string{"PREHEATD_SOURCE_URL=" + rig.WithUser(t, standby.URL(), url.User("plain"))}
 	return r, primary, standby
 }
 
@@ -61,11 +56,7 @@ func TestStandbyOfAnIdlePrimary(t *testing.T) {
 	daemon := r.Daemon("a")
 	r.AwaitShops(5, "old")
 
-	open, err := r.DB.Begin(t.Context())
-	require.NoError(t, err)
-	defer func() { _ = open.Rollback(t.Context()) }()
-	_, err = open.Exec(t.Context(), "UPDATE shop SET name = 'uncommitted' WHERE id = 1")
-	require.NoError(t, err)
+	r.Begin("UPDATE shop SET name = 'uncommitted' WHERE id = 1")
 	r.Del("shop:1")
 	r.AwaitShops(5, "old")
 	require.NotContains(t, daemon.Stderr(), "failed")
@@ -74,7 +65,7 @@ func TestStandbyOfAnIdlePrimary(t *testing.T) {
 // The commit is visible on the primary, and stays unflushed for as long as the test likes.
 func TestStandbyWaitsForAsynchronousCommits(t *testing.T) {
 	r, _, standby := withStandby(t, time.Hour, "synchronous_commit=off", "autovacuum=off", "wal_writer_delay=10ms")
-	setShops(r, 5, "old")
+	r.SetShops(5, "old")
 	r.MustRun(warmShops...)
 	standby.CatchUp()
 	pauseProcess(r, "background writer")

@@ -6,13 +6,31 @@ import (
 	"github.com/preheatd/preheatd/internal/board"
 )
 
+func (r *Rig) board() *board.Board { return board.New(r.Redis, board.DefaultPrefix) }
+
+// ShardReport returns the last report of one shard, which is empty if it cannot be read.
+func (r *Rig) ShardReport(list string, shard int) board.Report {
+	reports, err := r.board().Reports(r.T.Context(), []board.Shard{{List: list, Index: shard}})
+	if err != nil {
+		return board.Report{}
+	}
+	return reports[0]
+}
+
+// LockHolder returns the name of the replica that has a shard's lock, or "".
+func (r *Rig) LockHolder(list string, shard int) string {
+	const tokenLength = 22 // redislock's
+	value := r.Get(r.board().LockKey(board.Shard{List: list, Index: shard}))
+	return value[min(tokenLength, len(value)):]
+}
+
 // FollowedShops is an assignment for [Rig.Shops]. The list also needs "follow setup".
 const FollowedShops = "follow = '{public.shop.id}'"
 
 // FollowReport is the follower's last report.
 func (r *Rig) FollowReport() board.FollowReport {
 	r.T.Helper()
-	report, err := board.New(r.Redis, board.DefaultPrefix).FollowReport(r.T.Context())
+	report, err := r.board().FollowReport(r.T.Context())
 	require.NoError(r.T, err)
 	return report
 }
@@ -20,7 +38,7 @@ func (r *Rig) FollowReport() board.FollowReport {
 // ReloadRequest identifies the latest request to reload a list. It is "" if there has been none.
 func (r *Rig) ReloadRequest(list string) string {
 	r.T.Helper()
-	requests, err := board.New(r.Redis, board.DefaultPrefix).ReloadRequests(r.T.Context())
+	requests, err := r.board().ReloadRequests(r.T.Context())
 	require.NoError(r.T, err)
 	return requests[list]
 }
@@ -29,10 +47,9 @@ func (r *Rig) ReloadRequest(list string) string {
 // that this begins with is over. It returns that reload's request.
 func (r *Rig) AwaitFollowing(list string) (request string) {
 	r.T.Helper()
-	shared := board.New(r.Redis, board.DefaultPrefix)
 	r.Await("list "+list+" to be followed and reloaded", func() bool {
 		following, _ := r.FollowReport().Following(list, r.Redis.Time(r.T.Context()).Val().UnixMilli())
-		progress, _, err := shared.Progress(r.T.Context(), board.Shard{List: list})
+		progress, _, err := r.board().Progress(r.T.Context(), board.Shard{List: list})
 		require.NoError(r.T, err)
 		request = r.ReloadRequest(list)
 		return following && request != "" && progress.Loaded.Request == request

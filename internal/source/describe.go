@@ -22,7 +22,7 @@ func invalid(reason string) error { return &InvalidError{Cause: errors.New(reaso
 // blame marks an error as the SQL's own fault, if Postgres's code says so.
 func blame(err error) error {
 	// Not supported, a write in a read-only transaction, no such schema, syntax or access.
-	if inClass(err, "0A", "25", "3F", "42") {
+	if inClass(err, "0A", "250", "3F", "42") {
 		return &InvalidError{Cause: err}
 	}
 	return err

@@ -2,6 +2,7 @@ package source
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"time"
@@ -10,10 +11,12 @@ import (
 )
 
 // mayBeOneRow reports an error that a single id or row can cause. A function
-// can raise any code, so these are the classes that cannot be one row's: the
-// connection, the transaction, the SQL itself, and the server's resources.
+// can raise any code, and some types call a malformed id a syntax error. So these
+// are the classes that cannot be one row's: the connection, the transaction, and
+// the server's resources.
 func mayBeOneRow(err error) bool {
-	return statementCode(err) != "" && !inClass(err, "08", "0A", "25", "28", "3D", "3F", "40", "42", "53", "55", "57", "58")
+	_, ofTheSQL := errors.AsType[*InvalidError](err)
+	return !ofTheSQL && statementCode(err) != "" && !inClass(err, "08", "25", "28", "3D", "40", "53", "55", "57", "58")
 }
 
 const (
@@ -62,7 +65,7 @@ func (s *isolation) load(ctx context.Context, ids []string, rows []Row) error {
 			return err
 		}
 	}
-	return s.query.load(ctx, ids, rows, s.buffer)
+	return s.query.loadOnce(ctx, ids, rows, s.buffer)
 }
 
 // halve splits a failed batch until each failure has one id.
@@ -75,7 +78,7 @@ func (s *isolation) halve(ctx context.Context, ids []string, rows []Row) error {
 		}
 		err := s.load(ctx, ids, rows)
 		if mayBeOneRow(err) && len(ids) == 1 {
-			rows[0], err = Row{Err: queryError(err)}, nil
+			rows[0], err = Row{Err: fmt.Errorf("query: %w", err)}, nil
 		} else if mayBeOneRow(err) {
 			err = s.halve(ctx, ids, rows)
 		}

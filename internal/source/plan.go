@@ -1,7 +1,6 @@
 package source
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -54,7 +53,7 @@ func (q *Query) makePlan(ctx context.Context) (*plan, error) {
 		return nil, &InvalidError{Cause: err}
 	}
 	p.shape = p.shapeOf(q.spec.ValueColumn)
-	if err := q.planIDs(ctx, p, query.paramOIDs); err != nil {
+	if err := q.planIDs(ctx, p, query); err != nil {
 		return nil, err
 	}
 
@@ -69,34 +68,6 @@ func (q *Query) makePlan(ctx context.Context) (*plan, error) {
 	}
 	p.sql = "SELECT " + strings.Join(selected, ", ") + " FROM " + from
 	return p, nil
-}
-
-func (q *Query) planIDs(ctx context.Context, p *plan, paramOIDs []uint32) error {
-	switch {
-	case q.spec.Single && len(paramOIDs) == 0:
-		return nil
-	case q.spec.Single:
-		return invalid("key_pattern has no *, so there are no ids, and the query must not use $1")
-	case len(paramOIDs) != 1:
-		return invalid("it must take one parameter, the array of ids, as in WHERE id = ANY($1)")
-	}
-	p.paramOID = paramOIDs[0]
-	p.matching = chooseMatching(p.paramOID, p.fields[0].DataTypeOID)
-	p.idBits = cmp.Or(narrowIntegers[p.paramOID], 64)
-	if p.matching == byInteger && arrayMatching[p.paramOID] == byInteger {
-		p.paramFormat = pgtype.BinaryFormatCode
-	}
-	if arrayMatching[p.paramOID] != byNothing {
-		return nil
-	}
-	return q.source.withConn(ctx, &q.pace, func(ctx context.Context, conn *pgx.Conn) error {
-		var isArray bool
-		err := conn.QueryRow(ctx, "SELECT typcategory = 'A' FROM pg_catalog.pg_type WHERE oid = $1", p.paramOID).Scan(&isArray)
-		if err == nil && !isArray {
-			return invalid("$1 is an array of ids: write id = ANY($1), not id = $1 or id IN ($1)")
-		}
-		return err
-	})
 }
 
 // Shape is what a query's data can be, whatever the row.

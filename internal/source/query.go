@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"sync/atomic"
 
+	"github.com/jackc/pgerrcode"
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/preheatd/preheatd/envelope"
@@ -86,25 +87,27 @@ func queryError(err error) error {
 }
 
 // load runs one statement, and a second with a new plan if a table has changed under the first.
+// Postgres calls a wrong number of result formats a protocol violation.
 func (q *Query) load(ctx context.Context, ids []string, rows []Row, buffer *[]byte) error {
-	for attempt := 0; ; attempt++ {
-		p, err := q.currentPlan(ctx)
-		if err != nil {
-			return err
-		}
-		clear(rows)
-		a := p.ask(ids, rows)
-		err = q.source.run(ctx, p.statement(a), func(result *pgconn.ResultReader) error {
-			return p.read(result, a, rows, buffer)
-		})
-		const formatCountDiffers = "08P01"
-		if !errors.Is(err, errColumnsDiffer) && !inClass(err, formatCountDiffers, "42") {
-			return err
-		}
-		if q.plan.CompareAndSwap(p, nil); attempt > 0 {
-			return err
-		}
+	old := q.plan.Load()
+	err := q.loadOnce(ctx, ids, rows, buffer)
+	if old == nil || !errors.Is(err, errColumnsDiffer) && !inClass(err, pgerrcode.ProtocolViolation, "42") {
+		return err
 	}
+	q.plan.CompareAndSwap(old, nil)
+	return q.loadOnce(ctx, ids, rows, buffer)
+}
+
+func (q *Query) loadOnce(ctx context.Context, ids []string, rows []Row, buffer *[]byte) error {
+	p, err := q.currentPlan(ctx)
+	if err != nil {
+		return err
+	}
+	clear(rows)
+	a := p.ask(ids, rows)
+	return q.source.run(ctx, p.statement(a), func(result *pgconn.ResultReader) error {
+		return p.read(result, a, rows, buffer)
+	})
 }
 
 func (p *plan) read(result *pgconn.ResultReader, a *asked, rows []Row, buffer *[]byte) error {

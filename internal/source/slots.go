@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/jackc/pgerrcode"
 	"github.com/jackc/pgx/v5"
 
 	"github.com/preheatd/preheatd/internal/sqlstate"
@@ -77,7 +78,7 @@ func (s *Source) withConn(ctx context.Context, p *pace, use func(context.Context
 		switch {
 		case ranOut && slot == s.slots.express:
 			p = nil
-		case ranOut || ctx.Err() == nil && sqlstate.Is(err, queryCanceled):
+		case ranOut || ctx.Err() == nil && sqlstate.Is(err, pgerrcode.QueryCanceled):
 			return fmt.Errorf("%w after %s: %w", ErrTimeout, s.timeout, err)
 		default:
 			return err

@@ -126,8 +126,6 @@ func (s *Source) checkReplayed(result *pgconn.Result, needed int64) error {
 	return err
 }
 
-const queryCanceled = "57014"
-
 // statementCode is the code with which Postgres refused a statement, or "". A refused login has none.
 func statementCode(err error) string {
 	if _, connecting := errors.AsType[*pgconn.ConnectError](err); connecting {

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+
+	"github.com/preheatd/preheatd/internal/pause"
 )
 
 const (
@@ -94,16 +96,19 @@ func (s *Source) awaitStandby(ctx context.Context) (needed int64, err error) {
 		return 0, err
 	}
 	began, flushed := time.Now(), false
-	for pause := time.Millisecond; source.at < needed; pause = min(2*pause, 50*time.Millisecond) {
+	for wait := time.Millisecond; source.at < needed; wait = min(2*wait, 50*time.Millisecond) {
 		if time.Since(began) > standbyWait {
 			return 0, fmt.Errorf("%w within %s", errBehind, standbyWait)
 		}
 		if !flushed && time.Since(began) > flushPatience {
-			if flushed, err = true, s.flushPrimary(ctx, needed); err != nil {
+			flushed = true
+			if err := s.flushPrimary(ctx, needed); err != nil {
 				return 0, err
 			}
 		}
-		time.Sleep(pause)
+		if err := pause.For(ctx, wait); err != nil {
+			return 0, err
+		}
 		if source, err = s.sourcePosition(ctx); err != nil || !source.standby {
 			return notMeasured, err
 		}

@@ -91,6 +91,9 @@ func TestOneBadIDCostsNothingElse(t *testing.T) {
 		"id that only Postgres can refuse": {func(r *rig.Rig) {
 			r.Exec("ALTER TABLE shop ALTER id TYPE numeric; UPDATE preheat.hot_keys SET id = 'two' WHERE id = '2'")
 		}, "two", "invalid input syntax"},
+		"id that Postgres calls a syntax error": {func(r *rig.Rig) {
+			setQuery(r, rig.ShopQuery+" AND (CASE id WHEN 2 THEN '&' ELSE 'a' END || name)::tsquery IS NOT NULL")
+		}, "2", "syntax error in tsquery"},
 		"two rows":    {func(r *rig.Rig) { setQuery(r, rig.ShopQuery+" UNION ALL SELECT 2, 'twin' WHERE 2 = ANY($1)") }, "2", "more than one row"},
 		"failing row": {func(r *rig.Rig) { setQuery(r, rig.ShopQuery+" AND 1 / (id - 2) IS NOT NULL") }, "2", "division by zero"},
 		"huge value":  {func(r *rig.Rig) { r.Exec("UPDATE shop SET name = repeat('x', 17 << 20) WHERE id = 2") }, "2", "size limit of 16 MiB"},

@@ -98,6 +98,10 @@ func TestIDsMatchByValueAndKeepTheirKeys(t *testing.T) {
 		"numeric": {"SELECT 7.5 AS id", "", []string{"7.5", "07.50"}, "7.6"},
 		"date":    {"SELECT date '2030-01-02' AS id", "", []string{"2030-01-02", "20300102"}, "2030-01-03"},
 		"text":    {`SELECT E'a,"b"\\{ *' AS id`, "", []string{`a,"b"\{ *`}, "NULL"},
+		"text that ignores case": {
+			`SELECT 'Ann'::text AS id; CREATE COLLATION loose (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
+			ALTER TABLE thing ALTER id TYPE text COLLATE loose`, "", []string{"Ann", "ann"}, "Anne",
+		},
 		"pair": {"SELECT 1 AS a, 2 AS b", `SELECT k AS id FROM unnest($1::text[]) k
 			JOIN thing ON a = split_part(k, ':', 1)::int AND b = split_part(k, ':', 2)::int`, []string{"1:2", "01:2"}, "2:1"},
 		"composite type": {"SELECT 1 AS a, 2 AS b", "SELECT thing AS id FROM unnest($1::thing[]) k JOIN thing USING (a, b)", []string{"(1,2)"}, "(2,1)"},

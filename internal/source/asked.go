@@ -11,44 +11,6 @@ import (
 	"github.com/jackc/pgx/v5/pgtype"
 )
 
-// matching is how a row finds the ids that asked for it. Ids match by value:
-// 007 finds row 7, and keeps its own key.
-type matching uint8
-
-const (
-	byNothing  matching = iota // a single key: any row is its row
-	byInteger                  // the next three compare in Go
-	byUUID                     //
-	byText                     //
-	byPosition                 // Postgres compares, and returns the id's position
-)
-
-var (
-	arrayMatching = map[uint32]matching{
-		pgtype.Int2ArrayOID: byInteger, pgtype.Int4ArrayOID: byInteger, pgtype.Int8ArrayOID: byInteger,
-		pgtype.UUIDArrayOID: byUUID, pgtype.TextArrayOID: byText, pgtype.VarcharArrayOID: byText,
-	}
-	columnMatching = map[uint32]matching{
-		pgtype.Int2OID: byInteger, pgtype.Int4OID: byInteger, pgtype.Int8OID: byInteger,
-		pgtype.UUIDOID: byUUID, pgtype.TextOID: byText, pgtype.VarcharOID: byText,
-	}
-	narrowIntegers = map[uint32]int{pgtype.Int2ArrayOID: 16, pgtype.Int4ArrayOID: 32}
-)
-
-func chooseMatching(arrayOID, columnOID uint32) matching {
-	array, column := arrayMatching[arrayOID], columnMatching[columnOID]
-	switch {
-	case array == byNothing || column == byNothing:
-		return byPosition
-	case array == column || column == byText:
-		return array
-	case array == byText:
-		return column
-	default:
-		return byPosition
-	}
-}
-
 // asked is the distinct, well-formed ids of one statement.
 type asked struct {
 	integers  []int64

@@ -114,7 +114,8 @@ func (s *Scheduler) balance(ctx, life context.Context, active map[board.Shard]ho
 		}
 		return
 	}
-	if s.ticksOverShare = 0; len(s.held) == share {
+	s.ticksOverShare = 0
+	if len(s.held) == share {
 		return
 	}
 	others := slices.DeleteFunc(slices.Collect(maps.Keys(active)), func(shard board.Shard) bool { return s.held[shard] != nil })
@@ -174,10 +175,7 @@ func (s *Scheduler) brief(ctx context.Context, active map[board.Shard]hotkeys.Li
 // drop stops a shard's runner and lets another replica have the lock.
 func (s *Scheduler) drop(ctx context.Context, shard board.Shard, h *holding) {
 	h.runner.stop()
-	if left, _ := h.lease.lock.TTL(ctx); left > 0 { // or else the report is a successor's
-		h.runner.signOff(ctx)
-	}
-	h.lease.release(ctx)
+	h.lease.release(ctx, h.runner.signOff)
 	s.Log.Info("no longer running a list", zap.String("list", shard.List), zap.Int("shard", shard.Index))
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -41,7 +41,7 @@ func (f *following) tick(life context.Context) {
 		f.renew(ctx, f.lease)
 	}
 	if !keep || !f.lease.alive() {
-		f.stepDown(life)
+		f.stepDown(life, f.signOff)
 	}
 	if f.lease == nil && wanted && time.Now().After(f.standAt) {
 		f.stand(ctx, life)
@@ -58,7 +58,7 @@ func (f *following) tick(life context.Context) {
 	select {
 	case <-f.stopped:
 		if f.lease.alive() { // so the follower has given up by itself
-			f.makeWay(ctx, life)
+			f.makeWay(life)
 		}
 	default:
 	}
@@ -66,9 +66,8 @@ func (f *following) tick(life context.Context) {
 
 // makeWay leaves the lock free for long enough that every other replica has had a
 // tick. The next to tick takes it, so it goes round until one can follow.
-func (f *following) makeWay(ctx, life context.Context) {
-	f.lease.release(ctx) // first, so that the report is not signed off: it has the cause
-	f.stepDown(life)
+func (f *following) makeWay(life context.Context) {
+	f.stepDown(life, func(context.Context) {}) // the report stays, as it has the cause
 	f.standAt = time.Now().Add(f.Tick * 3 / 2)
 }
 
@@ -90,18 +89,18 @@ func (f *following) stand(ctx, life context.Context) {
 }
 
 // stepDown stops following, and lets another replica take over at once.
-func (f *following) stepDown(life context.Context) {
+func (f *following) stepDown(life context.Context, signOff func(context.Context)) {
 	if f.lease == nil {
 		return
 	}
-	f.lease.cancel()
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(life), resignTimeout)
 	defer cancel()
-	if left, _ := f.lease.lock.TTL(ctx); left > 0 { // or else the report is a successor's
-		_ = f.Engine.Board.PublishFollow(ctx, board.FollowReport{At: f.Engine.Store.EstimateNow()}) // it runs out anyway
-	}
-	f.lease.release(ctx)
+	f.lease.release(ctx, signOff)
 	<-f.stopped
 	f.lease = nil
 	f.Log.Info("no longer following commits")
+}
+
+func (f *following) signOff(ctx context.Context) {
+	_ = f.Engine.Board.PublishFollow(ctx, board.FollowReport{At: f.Engine.Store.EstimateNow()}) // the last report runs out anyway
 }

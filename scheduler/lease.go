@@ -65,9 +65,14 @@ func (s *Scheduler) renew(ctx context.Context, l *lease) (vanished bool) {
 	return vanished
 }
 
-func (l *lease) release(ctx context.Context) {
+// release frees the lock. It first calls signOff, unless the lock has passed on:
+// the report that it would replace is then a successor's.
+func (l *lease) release(ctx context.Context, signOff func(context.Context)) {
 	l.cancel()
 	l.watchdog.Stop()
+	if left, _ := l.lock.TTL(ctx); left > 0 {
+		signOff(ctx)
+	}
 	_ = l.lock.Release(ctx) // it expires anyway
 }
 

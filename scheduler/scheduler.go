@@ -10,6 +10,7 @@ import (
 
 	"github.com/bsm/redislock"
 	"github.com/go-co-op/gocron/v2"
+	"github.com/jonboulle/clockwork"
 	"github.com/redis/go-redis/v9"
 	"go.uber.org/zap"
 
@@ -70,8 +71,7 @@ func New(config Config) *Scheduler {
 
 // Run works until ctx ends, and then releases its locks. It outlasts any outage.
 func (s *Scheduler) Run(ctx context.Context) error {
-	cron, err := gocron.NewScheduler(gocron.WithStopTimeout(time.Minute),
-		gocron.WithGlobalJobOptions(gocron.WithSingletonMode(gocron.LimitModeReschedule)))
+	cron, err := newTicks(clockwork.NewRealClock())
 	if err != nil {
 		return fmt.Errorf("start the ticks: %w", err)
 	}
@@ -97,7 +97,7 @@ func (s *Scheduler) Run(ctx context.Context) error {
 	<-ctx.Done()
 
 	err = cron.Shutdown()
-	s.tasks.Go(func() { following.stepDown(ctx) })
+	s.tasks.Go(func() { following.stepDown(ctx, following.signOff) })
 	s.resign(context.WithoutCancel(ctx))
 	s.tasks.Wait()
 	return err

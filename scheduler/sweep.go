@@ -29,8 +29,10 @@ type sweep struct {
 	steady int // goes round for ever, within the budget
 	// Hurried passes make no pauses: one over all keys, one over those not yet seen.
 	all, unseen int
-	nextAt      time.Time
-	busy        bool
+	// The steady pass goes in bursts, since a Redis that has just woken takes a third longer over a slice.
+	burstLeft int
+	nextBurst time.Time
+	busy      bool
 }
 
 // sweepAll checks every key as fast as Redis answers, hottest first.
@@ -56,8 +58,26 @@ func (s *sweep) next(entries []entry) *int {
 func (r *runner) passLength() time.Duration {
 	budget := max(1, min(shardBudget, sharedBudget/r.orders.shardsInAll))
 	ticks := (len(r.table.entries) + budget - 1) / budget
-	limit := max(min(longestPass, r.started.Ahead()/3)*95/100, min(r.Tick, time.Second))
+	limit := max(min(longestPass, r.started.Ahead()/3)*98/100, min(r.Tick, time.Second))
 	return min(time.Duration(ticks)*r.Tick, limit)
+}
+
+// awaitBurst returns the time until the next burst, unless one is under way or can begin.
+func (r *runner) awaitBurst() time.Duration {
+	s, keys := &r.sweep, len(r.table.entries)
+	if s.burstLeft > 0 {
+		return 0
+	}
+	if wait := time.Until(s.nextBurst); wait > 0 {
+		return wait
+	}
+	perKey := r.passLength() / time.Duration(keys)
+	s.burstLeft = min(keys, max(sliceKeys, int(min(r.Tick, time.Second)/max(1, perKey))))
+	pause := perKey * time.Duration(s.burstLeft)
+	if s.nextBurst = s.nextBurst.Add(pause); time.Until(s.nextBurst).Abs() > 2*pause {
+		s.nextBurst = time.Now().Add(pause)
+	}
+	return 0
 }
 
 func (r *runner) keepSweeping() time.Duration {
@@ -66,17 +86,15 @@ func (r *runner) keepSweeping() time.Duration {
 		return time.Hour
 	}
 	cursor := s.next(t.entries)
-	hurried := cursor != &s.steady
-	if wait := time.Until(s.nextAt); wait > 0 && !hurried {
-		return wait
-	}
 	from, to := *cursor, min(*cursor+sliceKeys, len(t.entries))
-	*cursor = to
-	if pause := r.passLength() * time.Duration(to-from) / time.Duration(len(t.entries)); !hurried {
-		if s.nextAt = s.nextAt.Add(pause); time.Until(s.nextAt).Abs() > 2*pause {
-			s.nextAt = time.Now().Add(pause)
+	if cursor == &s.steady {
+		if wait := r.awaitBurst(); wait > 0 {
+			return wait
 		}
+		to = min(to, from+s.burstLeft)
+		s.burstLeft -= to - from
 	}
+	*cursor = to
 
 	s.busy = true
 	ids, before, stuck := t.ids.Range(from, to), slices.Clone(t.entries[from:to]), r.stuck(from, to)

@@ -63,12 +63,14 @@ func newStep(changes []Change, position int) step {
 
 // differingSpan returns bounds outside which two strings of one length are equal.
 func differingSpan(a, b string) (from, to int) {
-	const stride = 16
-	for to = len(a); to > 0 && a[max(0, to-stride):to] == b[max(0, to-stride):to]; {
-		to = max(0, to-stride)
-	}
-	for from+stride < to && a[from:from+stride] == b[from:from+stride] {
-		from += stride
+	to = len(a)
+	for _, stride := range [...]int{4096, 128, 16} {
+		for to-from >= stride && a[to-stride:to] == b[to-stride:to] {
+			to -= stride
+		}
+		for to-from >= stride && a[from:from+stride] == b[from:from+stride] {
+			from += stride
+		}
 	}
 	return from, to
 }
@@ -81,12 +83,10 @@ type call struct {
 	leaseKey, leaseToken string // for lease.lua
 }
 
-func (s *Store) splitIntoCalls(changes []Change) (calls []call) {
-	steps := make([]step, len(changes))
-	for i := range changes {
-		steps[i] = newStep(changes, i)
-	}
-	if !s.cluster {
+func (s *Store) splitIntoCalls(steps []step) (calls []call) {
+	if s.cluster {
+		calls = make([]call, 0, len(steps))
+	} else {
 		slices.SortFunc(steps, func(a, b step) int { return cmp.Or(a.compare(b.kind), a.position-b.position) })
 	}
 	for len(steps) > 0 {
@@ -99,9 +99,12 @@ func (s *Store) splitIntoCalls(changes []Change) (calls []call) {
 	return calls
 }
 
+// argumentCount is enough for most calls: a key and two strings for each step, and its time if it has its own.
+func (c call) argumentCount() int { return 5 + 4*len(c.steps) }
+
 func (c call) arguments(verb string, lua *string) arguments {
 	first := &c.steps[0]
-	args := append(command(8+5*len(c.steps), verb), lua, len(c.steps))
+	args := append(command(c.argumentCount(), verb), lua, len(c.steps))
 	sharedTime, sharedOffset := true, true
 	for i := range c.steps {
 		s := &c.steps[i]

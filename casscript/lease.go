@@ -70,7 +70,9 @@ func (l Lease) Swap(ctx context.Context, changes []Change) []Result {
 	for i := range changes {
 		calls[i] = call{steps: []step{newStep(changes, i)}, leaseKey: LeaseKey(changes[i].Key), leaseToken: l.token}
 	}
-	return l.store.run(ctx, leasedSwapScript, calls, len(changes))
+	results := make([]Result, len(changes))
+	l.store.run(ctx, leasedSwapScript, calls, results)
+	return results
 }
 
 // Release gives up those of the keys that the lease still holds. If Redis does

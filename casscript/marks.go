@@ -22,6 +22,15 @@ const (
 	MarkSpan = 128
 )
 
+// FillLife is the life of a fill, in milliseconds, where keys have that Redis TTL,
+// or none if it is not positive. All who fill a key must agree on it to tell a fill's age.
+func FillLife(hardTTL time.Duration) int64 {
+	if hardTTL <= 0 {
+		return ProvisionalLife.Milliseconds()
+	}
+	return min(ProvisionalLife, hardTTL).Milliseconds()
+}
+
 // SettleAt reports whether the key holds a fill that was given life
 // milliseconds, and from when a read may settle it. An application's key that
 // has the mark by chance costs one early refresh.

@@ -15,6 +15,8 @@ type Store struct {
 	cluster bool
 	clock   atomic.Pointer[clockReading]
 	syncing atomic.Bool
+	// transacts is set once Redis has accepted a transaction.
+	transacts atomic.Bool
 }
 
 // New returns a store on a single server, a Sentinel master or a cluster.

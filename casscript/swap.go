@@ -3,7 +3,6 @@ package casscript
 import (
 	"context"
 	_ "embed"
-	"errors"
 	"fmt"
 
 	"github.com/redis/go-redis/v9"
@@ -38,6 +37,11 @@ type Change struct {
 	Time      int64 // milliseconds; see the actions
 }
 
+// ExpiryChange gives a key another expiry, if both its value and its expiry are still as captured.
+func ExpiryChange(key string, before Snapshot, expireAt int64) Change {
+	return Change{Key: key, Action: Expire, Before: before, CompareExpiry: true, Time: expireAt}
+}
+
 // Outcome says what became of a [Change].
 type Outcome uint8
 
@@ -67,7 +71,12 @@ var swapScript = newScript(swapSource)
 
 // Swap applies each change whose key is still as captured. Keys must be distinct.
 func (s *Store) Swap(ctx context.Context, changes []Change) []Result {
-	return s.run(ctx, swapScript, s.splitIntoCalls(changes), len(changes))
+	steps, results := make([]step, len(changes)), make([]Result, len(changes))
+	for i := range changes {
+		steps[i] = newStep(changes, i)
+	}
+	s.run(ctx, swapScript, s.splitIntoCalls(s.swapLarge(ctx, steps, results)), results)
+	return results
 }
 
 // script is Lua source with its hash.
@@ -77,17 +86,15 @@ func newScript(source string) script {
 	return script{source: source, hash: redis.NewScript(source).Hash()}
 }
 
-func (s *Store) run(ctx context.Context, lua script, calls []call, changes int) []Result {
-	results := make([]Result, changes)
+func (s *Store) run(ctx context.Context, lua script, calls []call, results []Result) {
 	uncached := s.send(ctx, calls, "evalsha", &lua.hash, results)
 	// A pipeline does not recover from NOSCRIPT. Those calls did not run, so they can go again.
 	s.send(ctx, uncached, "eval", &lua.source, results)
-	return results
 }
 
 // sentOnce stops go-redis from resending a command whose reply was lost,
 // whatever retries the client is set to.
-type sentOnce struct{ *redis.IntSliceCmd }
+type sentOnce struct{ *redis.Cmd }
 
 func (sentOnce) NoRetry() bool { return true }
 
@@ -98,41 +105,50 @@ func (s *Store) send(ctx context.Context, calls []call, verb string, lua *string
 	pipe := s.rdb.Pipeline()
 	cmds := make([]sentOnce, len(calls))
 	for i, c := range calls {
-		cmds[i] = sentOnce{redis.NewIntSliceCmd(ctx, c.arguments(verb, lua)...)}
+		cmds[i] = sentOnce{redis.NewCmd(ctx, c.arguments(verb, lua)...)}
 		_ = pipe.Process(ctx, cmds[i])
 	}
 	_, _ = pipe.Exec(ctx) // each command has its own error
 
 	for i, c := range calls {
-		reply, err := cmds[i].Result()
+		err := c.record(cmds[i].Cmd, results)
+		if err == nil {
+			continue
+		}
+		fail(c.steps, err, results)
 		if redis.HasErrorPrefix(err, "NOSCRIPT") {
 			uncached = append(uncached, c)
 		}
-		c.record(reply, err, results)
 	}
 	return uncached
 }
 
-var errNoReply = errors.New("no reply")
-
-func (c call) record(reply []int64, err error, results []Result) {
-	if err == nil && len(reply) == 0 {
-		err = errNoReply
-	}
+// record reads the script's reply.
+func (c call) record(cmd *redis.Cmd, results []Result) error {
+	expireAt, err := cmd.Int64()
+	var refused []int64
 	if err != nil {
-		failure := Result{Outcome: Unknown, Err: fmt.Errorf("write to Redis: %w", err)}
-		if answered := redis.Error(nil); errors.As(err, &answered) {
-			failure.Outcome = Rejected
+		reply, err := cmd.Int64Slice()
+		if err != nil {
+			return err
 		}
-		for _, step := range c.steps {
-			results[step.position] = failure
-		}
-		return
+		expireAt, refused = reply[0], reply[1:]
 	}
-	for _, step := range c.steps {
-		results[step.position] = Result{Outcome: Applied, ExpireAt: reply[0]}
+	for i := range c.steps {
+		results[c.steps[i].position] = Result{Outcome: Applied, ExpireAt: expireAt}
 	}
-	for _, refused := range reply[1:] {
-		results[c.steps[refused-1].position] = Result{Outcome: Refused}
+	for _, n := range refused {
+		results[c.steps[n-1].position] = Result{Outcome: Refused}
+	}
+	return nil
+}
+
+func fail(steps []step, err error, results []Result) {
+	failure := Result{Outcome: Unknown, Err: fmt.Errorf("write to Redis: %w", err)}
+	if answered(err) {
+		failure.Outcome = Rejected
+	}
+	for i := range steps {
+		results[steps[i].position] = failure
 	}
 }

@@ -9,25 +9,26 @@
 -- ARGV[4]: likewise, the offset of a patch.
 -- Then, for each key, those of these that the above call for:
 --          captured value, captured expiry, new bytes, time, offset.
--- Reply:   the expiry given to fills (else 0), then the position of each key
---          that was refused.
+-- Reply:   the expiry given to fills, else 0. If keys were refused, an array of
+--          that and their positions. Redis sends a number much faster.
 --
 -- Values are only ever compared and passed on. They never become Lua numbers.
 local call, KEYS, ARGV = redis.call, KEYS, ARGV
 local action, sharedTime, sharedOffset = ARGV[1], ARGV[3], ARGV[4]
-local reply, at = {0}, 5
+local reply, at = nil, 5
 
 if action == 'fill' then
   local now = call('TIME')
   local expiry = now[1] * 1000 + math.floor(now[2] / 1000) + sharedTime
-  reply[1] = expiry - expiry % 128 -- MarkSpan
-  expiry = string.format('%.0f', reply[1])
+  expiry = expiry - expiry % 128 -- MarkSpan
+  local spelled = string.format('%.0f', expiry)
   for i = 1, #KEYS do
-    if not call('SET', KEYS[i], ARGV[i + 4], 'NX', 'PXAT', expiry) then
+    if not call('SET', KEYS[i], ARGV[i + 4], 'NX', 'PXAT', spelled) then
+      reply = reply or {expiry}
       reply[#reply + 1] = i
     end
   end
-  return reply
+  return reply or expiry
 end
 
 local compareExpiry = ARGV[2] == 'e' or ARGV[2] == 'ek'
@@ -54,6 +55,7 @@ for i = 1, #KEYS do
   end
 
   if not same then
+    reply = reply or {0}
     reply[#reply + 1] = i
   elseif action == 'delete' then
     call('DEL', key)
@@ -76,4 +78,4 @@ for i = 1, #KEYS do
     end
   end
 end
-return reply
+return reply or 0

@@ -64,7 +64,7 @@ func TestSwapAgreesWithAModel(t *testing.T) {
 			for i := range keys {
 				keys[i] = fmt.Sprint("key:", i)
 				expireAt := []int64{casscript.Absent, casscript.NoExpiry, hour, hour}[random.IntN(4)]
-				write(i, modelKey{randomBytes(random, random.IntN(2)*random.IntN(900)+random.IntN(18)), expireAt})
+				write(i, modelKey{randomBytes(random, []int{0, random.IntN(900), random.IntN(9000)}[random.IntN(3)]+random.IntN(18)), expireAt})
 			}
 			flush()
 

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 	"sync"
 	"time"
 
@@ -71,7 +70,7 @@ func New[K ID, V any](rdb redis.UniversalClient, load Loader[K, V], config Confi
 		store:          casscript.New(rdb),
 		pattern:        parseKeyPattern[K](config.KeyPattern),
 		format:         format,
-		codec:          newCodec[V](strings.EqualFold(strings.TrimSpace(config.Format), "raw")),
+		codec:          newCodec[V](format.Raw()),
 		load:           load,
 		keepPersistent: config.HardTTL == 0 && format.HasExpiry(),
 	}

@@ -27,7 +27,7 @@ const (
 	// Grace is the TTL to which [EarlyAsync] shortens a key.
 	Grace = 5 * time.Second
 	// NoHardTTL as [Config.HardTTL] writes keys without a Redis TTL.
-	NoHardTTL time.Duration = -1
+	NoHardTTL = envelope.NoHardTTL
 	// MinTTL leaves room for the marks that preheatd keeps in an expiry.
 	MinTTL = 250 * time.Millisecond
 )
@@ -76,14 +76,7 @@ type Config struct {
 
 // withDefaults returns the configuration in force.
 func (c Config) withDefaults(format *envelope.Format) Config {
-	switch {
-	case !format.HasExpiry():
-		c.HardTTL = c.TTL
-	case format.Persistent():
-		c.HardTTL = cmp.Or(c.HardTTL, NoHardTTL)
-	default:
-		c.HardTTL = cmp.Or(c.HardTTL, max(2*c.TTL, time.Hour))
-	}
+	c.HardTTL = format.HardTTL(c.TTL, c.HardTTL)
 	c.EarlyThreshold = cmp.Or(c.EarlyThreshold, 0.2)
 	c.NotFoundTTL = cmp.Or(c.NotFoundTTL, min(c.TTL, 30*time.Second))
 	c.LoadTimeout = cmp.Or(c.LoadTimeout, 5*time.Second)

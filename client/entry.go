@@ -111,14 +111,7 @@ func (c *Cache[K, V]) wrap(data []byte, now int64) ([]byte, error) {
 	return stored, nil
 }
 
-// fillLife is how long a fill lives, in milliseconds. The daemon reckons it in
-// the same way, so each can tell the age of the other's fills.
-func (c *Cache[K, V]) fillLife() int64 {
-	if c.config.HardTTL == NoHardTTL {
-		return casscript.ProvisionalLife.Milliseconds()
-	}
-	return min(casscript.ProvisionalLife, c.config.HardTTL).Milliseconds()
-}
+func (c *Cache[K, V]) fillLife() int64 { return casscript.FillLife(c.config.HardTTL) }
 
 // redisExpiry is the Redis expiry of an ordinary write over before.
 func (c *Cache[K, V]) redisExpiry(data []byte, now int64, before casscript.Snapshot) int64 {

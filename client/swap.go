@@ -81,7 +81,7 @@ func (c *Cache[K, V]) stamp(toLoad []*job[K]) {
 	var changes []casscript.Change
 	for _, j := range toLoad {
 		if j.write && j.stored.repeatable && j.before.ExpireAt == casscript.NoExpiry {
-			jobs, changes = append(jobs, j), append(changes, j.expiryChange(casscript.NewStamp()))
+			jobs, changes = append(jobs, j), append(changes, casscript.ExpiryChange(j.key, j.before, casscript.NewStamp()))
 		}
 	}
 	for i, result := range c.store.Swap(c.ctx, changes) {
@@ -100,7 +100,7 @@ func (c *Cache[K, V]) unstamp(loaded []*job[K]) {
 	var changes []casscript.Change
 	for _, j := range loaded {
 		if j.stamped && !j.written {
-			changes = append(changes, j.expiryChange(casscript.NoExpiry))
+			changes = append(changes, casscript.ExpiryChange(j.key, j.before, casscript.NoExpiry))
 		}
 	}
 	if len(changes) > 0 {
@@ -108,8 +108,4 @@ func (c *Cache[K, V]) unstamp(loaded []*job[K]) {
 		defer cancel()
 		c.store.Swap(ctx, changes) // a stamp that stays reads as no TTL
 	}
-}
-
-func (j *job[K]) expiryChange(expireAt int64) casscript.Change {
-	return casscript.Change{Key: j.key, Action: casscript.Expire, Before: j.before, CompareExpiry: true, Time: expireAt}
 }

@@ -3,6 +3,7 @@ package envelope
 import (
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 )
@@ -20,7 +21,7 @@ func TestNamesAndTheirProperties(t *testing.T) {
 	} {
 		f := mustParse(t, format, "")
 		assert.Equal(t, want.expiry, f.HasExpiry(), format)
-		assert.Equal(t, want.persistent, f.Persistent(), format)
+		assert.Equal(t, want.persistent, f.HardTTL(time.Minute, 0) == NoHardTTL, format)
 		assert.Equal(t, want.slack, f.Slack(), format)
 	}
 }

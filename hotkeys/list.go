@@ -6,10 +6,12 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"time"
+
+	"github.com/preheatd/preheatd/envelope"
 )
 
 // NoHardTTL is the HardTTL of a list whose keys get no Redis TTL. The table spells it '0'.
-const NoHardTTL time.Duration = -1
+const NoHardTTL = envelope.NoHardTTL
 
 // List is a row of preheat.lists. A zero field stands for the column's default.
 type List struct {

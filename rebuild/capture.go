@@ -2,6 +2,7 @@ package rebuild
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strings"
 
@@ -73,8 +74,19 @@ func (j *Job) captureWith(ctx context.Context, read func(context.Context, []stri
 	return keys, now
 }
 
+// outage returns the error of a capture in which Redis failed every key. With
+// fewer, one cluster node is down, and work on the others goes on.
+func outage(keys []captured) (err error) {
+	for i := range keys {
+		if err = keys[i].err; keys[i].state.Kind != KindUnknown || errors.Is(err, errOwnKey) {
+			return nil
+		}
+	}
+	return err
+}
+
 const (
-	maxCaptureBytes = 4 * batchBytes
+	maxCaptureBytes = 4 << 20
 	sizeProbes      = 16
 	unprobedKeys    = 8
 )

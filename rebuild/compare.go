@@ -1,6 +1,7 @@
 package rebuild
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/preheatd/preheatd/casscript"
@@ -20,7 +21,7 @@ type Comparison struct {
 }
 
 // Compare captures and loads one batch, within the list's cap, and writes nothing.
-// The error is that of the load as a whole; the Redis side is filled in regardless.
+// The error is that of the load or the capture as a whole; the other side is filled in regardless.
 func (j *Job) Compare(ctx context.Context, ids []string) ([]Comparison, error) {
 	keys, now := j.capture(ctx, ids, nil)
 	var batch Batch
@@ -48,7 +49,7 @@ func (j *Job) Compare(ctx context.Context, ids []string) ([]Comparison, error) {
 			ID: ids[i], Key: c.key, State: c.state, Stored: c.snap, Value: c.value, Data: data, Outcome: result.Outcome, Err: result.Err,
 		}
 	}
-	return comparisons, err
+	return comparisons, cmp.Or(err, outage(keys))
 }
 
 // Proposed returns the bytes that a refresh would write now for data, or nil if the key would be absent.

@@ -93,7 +93,7 @@ func (x *expirer) shorten(ctx context.Context, targets []target, ids []string) e
 		}
 	}
 	keys, now := x.job.capture(ctx, ids, nil)
-	if err := outage(len(keys), func(n int) (Kind, error) { return keys[n].state.Kind, keys[n].err }); err != nil {
+	if err := outage(keys); err != nil {
 		return err
 	}
 
@@ -142,7 +142,7 @@ func (x *expirer) decide(t target, c *captured, now int64) (change casscript.Cha
 	case waited:
 		// It is earlier than the captured expiry, which the swap compares.
 		until := now + x.grace
-		return c.expiryChange(until - until%casscript.MarkSpan), true
+		return casscript.ExpiryChange(c.key, c.snap, until-until%casscript.MarkSpan), true
 	case marked:
 		x.fills = append(x.fills, target{t.position, c.snap.ExpireAt})
 	default:

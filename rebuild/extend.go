@@ -23,7 +23,7 @@ func (j *Job) Extend(ctx context.Context, ids []string, maxStale time.Duration) 
 	}
 	extension := max(j.timing.hardTTL, leastExtension.Milliseconds())
 	if j.timing.hardTTL == casscript.NoExpiry {
-		extension = leastHardTTL.Milliseconds() // for a key that the application gave a TTL
+		extension = time.Hour.Milliseconds() // for a key that the application gave a TTL
 	}
 	var runningOut []string
 	soon := j.engine.Store.EstimateNow() + extension/2
@@ -40,7 +40,7 @@ func (j *Job) Extend(ctx context.Context, ids []string, maxStale time.Duration) 
 			c := &keys[i]
 			until := casscript.Unmarked(min(now+extension, c.value.Expiry+maxStale.Milliseconds()))
 			if (c.state.Kind == KindStored || c.state.Kind == KindNoRow) && c.snap.ExpireAt > 0 && until > c.snap.ExpireAt {
-				changes = append(changes, c.expiryChange(until))
+				changes = append(changes, casscript.ExpiryChange(c.key, c.snap, until))
 			}
 		}
 		for _, swapped := range j.engine.Store.Swap(ctx, changes) {

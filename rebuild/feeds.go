@@ -21,10 +21,6 @@ func (f *setFeed) Take(limit int) (ids []string, open bool) {
 
 func (f *setFeed) Ready() <-chan struct{} { return nil }
 
-// Streams reports whether all of the list's ids are in hot_keys. They are
-// distinct there, so a warm can begin before it has read them all.
-func (j *Job) Streams() bool { return j.List.IDsQuery == "" && !j.List.KeyPattern.Single() }
-
 // streamFeed holds ids as they arrive. It never makes the reader wait: that
 // would keep a snapshot open for as long as a capped warm takes.
 type streamFeed struct {

@@ -80,7 +80,7 @@ func (e *Engine) Job(list hotkeys.List) (*Job, error) {
 const (
 	firstBatchKeys = 32 // until the size of the values is known
 	maxBatchKeys   = 1000
-	batchBytes     = 1 << 20
+	batchBytes     = 512 << 10 // what the workers hold then stays in the CPU's cache
 	// cappedBatches is how many batches a second of the cap is cut into.
 	cappedBatches = 10
 )

@@ -16,7 +16,7 @@ func (j *Job) stamp(ctx context.Context, s *scratch, results []Result) (stamped 
 	stamp := casscript.NewStamp()
 	for _, i := range s.wanted {
 		if c := &s.keys[i]; c.canRepeat() && c.snap.ExpireAt == casscript.NoExpiry {
-			positions, changes = append(positions, i), append(changes, c.expiryChange(stamp))
+			positions, changes = append(positions, i), append(changes, casscript.ExpiryChange(c.key, c.snap, stamp))
 		}
 	}
 	if len(changes) == 0 {
@@ -37,7 +37,7 @@ func (j *Job) unstamp(ctx context.Context, stamped []int, keys []captured, resul
 	var changes []casscript.Change
 	for _, i := range stamped {
 		if !results[i].Outcome.Refreshed() {
-			changes = append(changes, keys[i].expiryChange(casscript.NoExpiry))
+			changes = append(changes, casscript.ExpiryChange(keys[i].key, keys[i].snap, casscript.NoExpiry))
 		}
 	}
 	if len(changes) > 0 {
@@ -45,8 +45,4 @@ func (j *Job) unstamp(ctx context.Context, stamped []int, keys []captured, resul
 		defer cancel()
 		j.engine.Store.Swap(ctx, changes)
 	}
-}
-
-func (c *captured) expiryChange(expireAt int64) casscript.Change {
-	return casscript.Change{Key: c.key, Action: casscript.Expire, Before: c.snap, CompareExpiry: true, Time: expireAt}
 }

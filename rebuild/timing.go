@@ -10,11 +10,8 @@ import (
 	"github.com/preheatd/preheatd/hotkeys"
 )
 
-const (
-	// lookAgainWithin is how long a missing row or a foreign value is taken for granted.
-	lookAgainWithin = time.Minute
-	leastHardTTL    = time.Hour
-)
+// lookAgainWithin is how long a missing row or a foreign value is taken for granted.
+const lookAgainWithin = time.Minute
 
 // timing is when a list's keys expire and come due, in milliseconds.
 type timing struct {
@@ -32,21 +29,13 @@ func newTiming(list hotkeys.List, format *envelope.Format) timing {
 	}
 	noRowLife := min(list.TTL, lookAgainWithin)
 	t := timing{
-		row:     newCycle(list.TTL, list.Ahead(), slack),
-		noRow:   newCycle(noRowLife, time.Duration(float64(noRowLife)*float64(list.Ahead())/float64(list.TTL)), slack),
-		hardTTL: max(2*list.TTL, leastHardTTL).Milliseconds(),
+		row:   newCycle(list.TTL, list.Ahead(), slack),
+		noRow: newCycle(noRowLife, time.Duration(float64(noRowLife)*float64(list.Ahead())/float64(list.TTL)), slack),
 	}
-	switch {
-	case !format.HasExpiry():
-		t.hardTTL = t.row.life
-	case list.HardTTL > 0:
-		t.hardTTL = list.HardTTL.Milliseconds()
-	case list.HardTTL == hotkeys.NoHardTTL || format.Persistent():
+	hardTTL := format.HardTTL(list.TTL, list.HardTTL)
+	t.hardTTL, t.fillLife = hardTTL.Milliseconds(), casscript.FillLife(hardTTL)
+	if hardTTL == envelope.NoHardTTL {
 		t.hardTTL = casscript.NoExpiry
-	}
-	t.fillLife = casscript.ProvisionalLife.Milliseconds()
-	if t.hardTTL > 0 {
-		t.fillLife = min(t.fillLife, t.hardTTL)
 	}
 	t.settles = t.fillLife > (casscript.SettleAfter + time.Second).Milliseconds()
 	return t

@@ -8,13 +8,15 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/preheatd/preheatd/internal/board"
 )
 
 const (
 	// VetSample is how many ids [Job.Vet] should be given.
 	VetSample = 128
-	// A verdict needs this much evidence.
-	leastRowless  = 100
+	// LeastRowless is how many ids must all lack a row before the query is blamed.
+	LeastRowless  = 100
 	leastForeign  = 10
 	verdictStands = 5 * time.Second
 )
@@ -49,20 +51,23 @@ func (j *Job) Vet(ctx context.Context, sample []string) error {
 		_ = j.Query.Check(ctx) // for its shape; the first load reports any error
 	}
 	var live, foreign, unread int
-	var example, unreadable error
+	var example error
 	for rest := sample; len(rest) > 0; {
 		part := rest[:min(len(rest), j.readSize())]
 		keys, now := j.capture(ctx, part[:j.affordable(ctx, part)], nil)
 		rest = rest[len(keys):]
+		if err := outage(keys); err != nil {
+			if unread += len(keys); unread == len(sample) {
+				return err
+			}
+		}
 		for i := range keys {
 			c := &keys[i]
-			if c.state.Kind == KindUnknown {
-				unread, unreadable = unread+1, c.err
-			}
 			if c.state.Kind == KindUnknown || c.state.Kind == KindAbsent {
 				continue
 			}
-			if live++; c.err == nil && j.Query.Shape().Example != nil {
+			live++
+			if c.err == nil && j.Query.Shape().Example != nil {
 				c.err = j.clash(c, nil, now)
 			}
 			if c.err != nil {
@@ -70,13 +75,23 @@ func (j *Job) Vet(ctx context.Context, sample []string) error {
 			}
 		}
 	}
-	if unread == len(sample) { // with fewer, one cluster node is down, and the others can still tell
-		return unreadable
-	}
 	if foreign >= leastForeign && 2*foreign > live {
 		return &BrokenError{Cause: fmt.Errorf("%d of %d sampled live keys are foreign, so the format is probably wrong (%w)", foreign, live, example)}
 	}
 	return nil
+}
+
+// VetUnlessKnown is [Job.Vet] on a sample of the scope, unless a runner has already accepted the list as it is now.
+func (j *Job) VetUnlessKnown(ctx context.Context, scope Scope) error {
+	progress, _, err := j.engine.Board.Progress(ctx, board.Shard{List: j.List.Name})
+	if err != nil || progress.Vetted == j.List.Definition() {
+		return err
+	}
+	sample, err := scope.sample(ctx)
+	if err != nil {
+		return err
+	}
+	return j.Vet(ctx, sample)
 }
 
 // Proven reports whether the query has returned a row.
@@ -97,7 +112,7 @@ func (j *Job) requireSomeRow(ctx context.Context, batch *Batch) error {
 	j.vetting.mu.Lock()
 	defer j.vetting.mu.Unlock()
 	sample := j.vetting.sample
-	if len(sample) < leastRowless {
+	if len(sample) < LeastRowless {
 		return nil
 	}
 	var failure error

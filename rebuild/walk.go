@@ -2,7 +2,6 @@ package rebuild
 
 import (
 	"context"
-	"errors"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
@@ -60,9 +59,6 @@ func (j *Job) compareEach(ctx context.Context, total, workers int, idAt func(int
 			}
 			ids = ids[:j.affordable(ctx, ids)]
 			comparisons, err := j.Compare(ctx, ids)
-			if err == nil {
-				err = outage(len(ids), func(n int) (Kind, error) { return comparisons[n].State.Kind, comparisons[n].Err })
-			}
 			if err != nil {
 				return err
 			}
@@ -80,15 +76,4 @@ func (j *Job) compareEach(ctx context.Context, total, workers int, idAt func(int
 		}
 		return nil
 	})
-}
-
-// outage returns the error of a batch in which Redis failed every key.
-func outage(keys int, stateOf func(n int) (Kind, error)) (err error) {
-	for n := range keys {
-		var kind Kind
-		if kind, err = stateOf(n); kind != KindUnknown || errors.Is(err, errOwnKey) {
-			return nil
-		}
-	}
-	return err
 }

@@ -36,21 +36,6 @@ func (j *Job) WhileUnedited(parent context.Context, work func(context.Context) e
 	return err
 }
 
-// WarmWhileUnedited is [Job.Warm] under [Job.WhileUnedited]. Until it notices an
-// edit, it may write over what a daemon has reloaded, so it then asks for another reload.
-func (j *Job) WarmWhileUnedited(ctx context.Context, ids *hotkeys.IDSet, workers int, progress func(*Summary)) (summary Summary, err error) {
-	err = j.WhileUnedited(ctx, func(ctx context.Context) (err error) {
-		summary, err = j.Warm(ctx, ids, workers, progress)
-		return err
-	})
-	if errors.Is(err, ErrEdited) {
-		if list, readErr := j.engine.Registry.List(ctx, j.List.Name); readErr == nil && list.Definition() != j.List.Definition() {
-			err = errors.Join(err, j.engine.Board.RequestReload(ctx, j.List.Name))
-		}
-	}
-	return summary, err
-}
-
 // edited says no if the registry cannot be read: the source may be another server.
 func (j *Job) edited(ctx context.Context) bool {
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)

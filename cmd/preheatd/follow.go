@@ -24,7 +24,6 @@ func (a *app) followCommand() *cobra.Command {
 A list is refused, with the fix, if publishing its tables would hurt the application
 or miss changes. Run it again whenever a list's follow changes.`,
 		Example: example,
-		Args:    cobra.NoArgs,
 		RunE:    action(func(ctx context.Context, _ []string) error { return a.setUpFollow(ctx, dryRun) }),
 	}
 	setup.Flags().BoolVar(&dryRun, "dry-run", false, "print the SQL, and change nothing")

@@ -37,7 +37,6 @@ func (a *app) runCommand() *cobra.Command {
 		Long: `Run the daemon. Any number of replicas may run at once; they share the lists.
 If Postgres or Redis is down, it waits.`,
 		Example: "  preheatd run --tick 1s --listen :9464",
-		Args:    cobra.NoArgs,
 		RunE:    action(func(ctx context.Context, _ []string) error { return a.run(ctx, o) }),
 	}
 	flags := command.Flags()

@@ -138,7 +138,7 @@ func (t *tail) keepIDs(ctx context.Context, job *rebuild.Job, roster *rebuild.Ro
 
 // adopt checks a new set of ids, and matches commits against it from now on.
 func (t *tail) adopt(ctx context.Context, job *rebuild.Job, ids *hotkeys.IDSet) error {
-	if err := job.VetUnlessKnown(ctx, ids, false); err != nil {
+	if err := job.VetUnlessKnown(ctx, rebuild.AllOf(ids)); err != nil {
 		return err
 	}
 	t.size.Store(int64(ids.Len()))

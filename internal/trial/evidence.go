@@ -89,14 +89,13 @@ func (e *evidence) add(c *rebuild.Comparison, own bool) {
 }
 
 func (e *evidence) judge(report *Report) error {
-	const leastRowless = 100 // as for the daemon, which would skip the list
 	switch {
 	case 2*e.foreign > e.live:
 		return fmt.Errorf("%d of %d sampled live keys are foreign, so the application uses another format (%w); \"lists add --like KEY\" learns it",
 			e.foreign, e.live, e.foreignKey)
 	case e.sample == nil && e.failure != nil:
 		return e.failure
-	case !e.ownRow && e.rowless >= leastRowless:
+	case !e.ownRow && e.rowless >= rebuild.LeastRowless:
 		return fmt.Errorf("the query finds no row for any of %d sampled ids, such as %q", e.rowless, e.seen[0])
 	case e.sample == nil:
 		report.warn(`no sample row was found; "lists add --sample-id" names an id that has one`)

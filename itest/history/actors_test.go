@@ -219,6 +219,7 @@ func (t *table) set(ctx context.Context, random *rand.Rand, r row) error {
 	if wrapper := wrappers[t.list.format]; wrapper != "" {
 		value, redisTTL = fmt.Appendf(nil, wrapper, value, time.Now().Add(life).UnixMilli()), 2*time.Hour
 	}
+	value = append(value, strings.Repeat(" ", t.list.padding)...)
 	if random.IntN(4) == 0 {
 		redisTTL = 0
 	}

@@ -31,7 +31,7 @@ type recorder struct {
 
 	checker *checker
 	keys    map[string]*casscript.Snapshot
-	// A script's writes are one step, so the checker sees only their sum.
+	// The writes of a script or a transaction are one step, so the checker sees only their sum.
 	inScript bool
 	changed  map[string]bool // true if the value has, and false if only the expiry
 }

@@ -31,6 +31,8 @@ type list struct {
 	shards int
 	// read lists have Go clients too, which fill and settle keys before a daemon would.
 	read, followed bool
+	// padding makes values so large that they are swapped in a transaction.
+	padding int
 }
 
 // On the lists with a long ttl, no routine refresh comes to hide an older row.
@@ -40,6 +42,7 @@ var lists = []list{
 	{name: "lasting", format: "envelope", ttl: time.Hour, shards: 2},
 	{name: "lasting_raw", format: "raw", ttl: time.Hour, shards: 1, read: true},
 	{name: "lasting_hutool", format: "hutool", ttl: time.Hour, shards: 1},
+	{name: "lasting_large", format: "envelope", ttl: time.Hour, shards: 1, padding: 3000},
 	{name: "followed", format: "envelope", ttl: time.Hour, shards: 1, read: true, followed: true},
 }
 
@@ -129,9 +132,9 @@ func (w *world) register(l list) {
 		INSERT INTO %[1]s SELECT id, 1 FROM generate_series(1, %[2]d) id;
 		INSERT INTO preheat.lists (name, key_pattern, format, ttl, shards, query) VALUES ('%[1]s', '%[1]s:*', '%[3]s', '%[4]v', %[5]d,
 			$$WITH dawdle AS MATERIALIZED (SELECT pg_sleep(random() * 0.1))
-			SELECT id, version, '%[6]s' AS by FROM %[1]s, dawdle WHERE id = ANY($1)$$);
+			SELECT id, version, '%[6]s' AS by, repeat('x', %[7]d) AS padding FROM %[1]s, dawdle WHERE id = ANY($1)$$);
 		INSERT INTO preheat.hot_keys (list, id) SELECT '%[1]s', id FROM %[1]s`,
-		l.name, idsPerList, l.format, l.ttl.Seconds(), l.shards, byJob))
+		l.name, idsPerList, l.format, l.ttl.Seconds(), l.shards, byJob, l.padding))
 	if l.followed {
 		w.rig.Exec("UPDATE preheat.lists SET follow = ARRAY['public.' || name || '.id'] WHERE name = $1", l.name)
 	}

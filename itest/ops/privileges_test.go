@@ -86,6 +86,8 @@ func useEverything(t *testing.T, r *rig.Rig, nodes ...*testbed.RedisServer) {
 	r.MustRun("warm", "--list", "shops")
 	r.AwaitShops(5, "new")
 	r.Await("raw values to follow their rows", func() bool { return r.Get("shop:1:name") == "new" && r.Get("shop:20:name") == "" })
+	r.Set("shop:1", rig.AppEnvelope(1, strings.Repeat("large", 1000), time.Now()), time.Hour)
+	r.MustRun("warm", "--list", "shops", "--ids", "1")
 	r.MustRun("verify", "--list", "shops")
 	r.MustRun("inspect", "shop:1")
 	awaitPath(r, daemon, "/?list=shops", http.StatusOK, `class="fresh" d="M`)

@@ -1,0 +1,107 @@
+package casscript_test
+
+import (
+	"context"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+	"github.com/stretchr/testify/require"
+
+	"github.com/preheatd/preheatd/casscript"
+	"github.com/preheatd/preheatd/internal/testbed"
+)
+
+// largeKeys is two large values, each captured and with a change that rewrites it.
+type largeKeys struct {
+	direct  redis.UniversalClient
+	proxy   *testbed.FaultProxy
+	store   *casscript.Store
+	changes []casscript.Change
+}
+
+var oldLarge, newLarge = strings.Repeat("old ", 2000), strings.Repeat("new ", 2000)
+
+// writing is in the request that holds the writes, and in none before it.
+const writing = "new new "
+
+func newLargeKeys(t *testing.T, acl ...string) *largeKeys {
+	t.Parallel()
+	server := testbed.Redis(t)
+	k := &largeKeys{direct: server.Client(), proxy: testbed.Proxy(t, server.URL())}
+	require.NoError(t, server.Client().ACLSetUser(t.Context(), "swapper", append([]string{"on", ">secret", "~*", "+@all"}, acl...)...).Err())
+	proxied := redis.NewClient(&redis.Options{Addr: k.proxy.Addr(), Username: "swapper", Password: "secret", MaxRetries: 3})
+	t.Cleanup(func() { _ = proxied.Close() })
+	k.store = casscript.New(proxied)
+
+	keys := []string{"a", "b"}
+	for _, key := range keys {
+		require.NoError(t, k.direct.Set(t.Context(), key, oldLarge, time.Hour).Err())
+	}
+	for i, snap := range k.store.Capture(t.Context(), keys) {
+		k.changes = append(k.changes, casscript.Change{Key: keys[i], Before: snap, Value: []byte(newLarge), Time: casscript.NoExpiry})
+	}
+	return k
+}
+
+// swapAround calls meddle while trap holds the swap, and returns the outcomes.
+func (k *largeKeys) swapAround(ctx context.Context, trap *testbed.Trap, meddle func()) (outcomes []casscript.Outcome) {
+	results := make(chan []casscript.Result)
+	go func() { results <- k.store.Swap(ctx, k.changes) }()
+	trap.Await()
+	meddle()
+	trap.Release()
+	for _, result := range <-results {
+		outcomes = append(outcomes, result.Outcome)
+	}
+	return outcomes
+}
+
+func (k *largeKeys) scriptCalls(ctx context.Context) string {
+	return k.direct.InfoMap(ctx, "commandstats").Item("Commandstats", "cmdstat_evalsha")
+}
+
+func TestLargeValuesStayOutOfLua(t *testing.T) {
+	k, ctx := newLargeKeys(t), t.Context()
+	require.NoError(t, k.direct.Append(ctx, "b", "!").Err())
+	require.Equal(t, []casscript.Result{{Outcome: casscript.Applied}, {Outcome: casscript.Refused}}, k.store.Swap(ctx, k.changes))
+	require.Equal(t, newLarge, k.direct.Get(ctx, "a").Val())
+	require.Equal(t, oldLarge+"!", k.direct.Get(ctx, "b").Val())
+	require.Empty(t, k.scriptCalls(ctx))
+}
+
+func TestLargeValueThatChangesAfterItsComparison(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct {
+		command []any
+		want    string
+	}{
+		"written": {[]any{"set", "a", "theirs"}, "theirs"},
+		"deleted": {[]any{"del", "a"}, ""},
+		"expired": {[]any{"pexpireat", "a", 1}, ""},
+	} {
+		for _, acl := range []string{"+multi", "-multi", "-exec", "-watch"} {
+			t.Run(name+" with "+acl, func(t *testing.T) {
+				k, ctx := newLargeKeys(t, acl), t.Context()
+				outcomes := k.swapAround(ctx, k.proxy.HoldRequest(writing), func() { require.NoError(t, k.direct.Do(ctx, c.command...).Err()) })
+				require.Equal(t, []casscript.Outcome{casscript.Refused, casscript.Applied}, outcomes)
+				require.Equal(t, c.want, k.direct.Get(ctx, "a").Val())
+				require.Equal(t, newLarge, k.direct.Get(ctx, "b").Val())
+			})
+		}
+	}
+}
+
+// On a new connection nothing would be watched.
+func TestTransactionIsNotResent(t *testing.T) {
+	k, ctx := newLargeKeys(t), t.Context()
+	trap := k.proxy.HoldRequest(writing)
+	outcomes := k.swapAround(ctx, trap, func() {
+		require.NoError(t, k.direct.Del(ctx, "a").Err())
+		trap.Drop()
+	})
+	require.Equal(t, []casscript.Outcome{casscript.Unknown, casscript.Unknown}, outcomes)
+	require.Zero(t, k.direct.Exists(ctx, "a").Val())
+	require.Equal(t, oldLarge, k.direct.Get(ctx, "b").Val())
+}

@@ -32,23 +32,41 @@ const (
 
 // baselines reach the servers by the same way as the binary does.
 func (s *site) baselines() *baselines {
+	base := s.connect()
+	s.T.Cleanup(base.close)
+	base.unguarded() // so that its keys are present too
+	return base
+}
+
+func (s *site) connect() *baselines {
 	config, err := pgxpool.ParseConfig(s.PostgresURL)
 	require.NoError(s.T, err)
 	config.MaxConns = perKeyWorkers
 	pool, err := pgxpool.NewWithConfig(context.Background(), config)
 	require.NoError(s.T, err)
-	s.T.Cleanup(pool.Close)
+	return &baselines{site: s, pool: pool, rdb: s.dialRedis(), sql: "SELECT id::text, row_to_json(q) FROM (" + s.query + ") q"}
+}
 
-	rdb := s.Redis
-	if _, cluster := rdb.(*redis.ClusterClient); !cluster {
-		options, err := redis.ParseURL(s.RedisURL)
-		require.NoError(s.T, err)
-		rdb = redis.NewClient(options)
-		s.T.Cleanup(func() { _ = rdb.Close() })
-	}
-	base := &baselines{site: s, pool: pool, rdb: rdb, sql: "SELECT id::text, row_to_json(q) FROM (" + s.query + ") q"}
-	base.unguarded() // so that its keys are present too
-	return base
+func (s *site) dialRedis() redis.UniversalClient {
+	options, err := redis.ParseURL(s.RedisURL)
+	require.NoError(s.T, err)
+	return redis.NewUniversalClient(&redis.UniversalOptions{Addrs: []string{options.Addr}, IsClusterMode: len(s.masters) > 1})
+}
+
+func (b *baselines) close() {
+	b.pool.Close()
+	_ = b.rdb.Close()
+}
+
+// fromCold is the unguarded batch with what a command cannot skip: it connects, and reads the ids.
+func (b *baselines) fromCold() float64 {
+	return rate(b.keys, func() {
+		cold := b.connect()
+		defer cold.close()
+		_, err := cold.pool.Exec(b.T.Context(), "SELECT id FROM preheat.hot_keys WHERE list = 'items' ORDER BY position")
+		require.NoError(b.T, err)
+		cold.unguarded()
+	})
 }
 
 // unguarded is the fastest that a refresh can reasonably be: one query and one

@@ -2,6 +2,7 @@ package bench
 
 import (
 	"fmt"
+	"regexp"
 	"strconv"
 	"syscall"
 	"testing"
@@ -23,9 +24,10 @@ func stop(t testing.TB, daemon *rig.Process) {
 	daemon.Succeed()
 }
 
-// until polls closely, so the condition must be cheap.
+// until polls closely, the more so for a small site, so the condition must be cheap.
 func (s *site) until(what string, condition func() bool) {
-	for deadline, polls := time.Now().Add(longWait), time.Tick(5*time.Millisecond); !condition(); <-polls {
+	every := min(5*time.Millisecond, 500*time.Microsecond+time.Duration(s.keys)*50*time.Nanosecond)
+	for deadline, polls := time.Now().Add(longWait), time.Tick(every); !condition(); <-polls {
 		require.True(s.T, time.Now().Before(deadline), what)
 	}
 }
@@ -44,29 +46,44 @@ func (s *site) redisNumber(section, field string) float64 {
 }
 
 // writes counts the keys that swaps have rewritten: each sets an expiry.
-func (s *site) writes() (calls int) {
-	_, _ = fmt.Sscanf(s.Redis.InfoMap(s.T.Context(), "commandstats").Item("Commandstats", "cmdstat_pexpireat"), "calls=%d", &calls)
-	return calls
+func (s *site) writes() (sum int) {
+	for _, master := range s.masters {
+		var calls int
+		_, _ = fmt.Sscanf(master.InfoMap(s.T.Context(), "commandstats").Item("Commandstats", "cmdstat_pexpireat"), "calls=%d", &calls)
+		sum += calls
+	}
+	return sum
 }
 
-// BenchmarkDaemon times a reload of 400,000 present keys, from its first write
-// to its last. Target: 0.65 of the unguarded batch.
+// reload has the daemon refresh every key. It is timed from the moment at which
+// the daemon logs that it has seen the request.
+func (s *site) reload(daemon *rig.Process, lists ...string) float64 {
+	s.awaitQuiet(lists[0])
+	before, logged := s.writes(), len(daemon.Stderr())
+	require.NoError(s.T, daemon.Signal(syscall.SIGSTOP)) // so that one tick sees all the requests
+	for _, list := range lists {
+		require.NoError(s.T, board.New(s.Redis, board.DefaultPrefix).RequestReload(s.T.Context(), list))
+	}
+	require.NoError(s.T, daemon.Signal(syscall.SIGCONT))
+	s.until("the last write", func() bool { return s.writes() >= before+s.keys })
+	ended := time.Now()
+	seen := reloadLine.FindStringSubmatch(daemon.Stderr()[logged:])
+	require.NotNil(s.T, seen)
+	began, err := time.Parse("2006-01-02T15:04:05.000Z0700", seen[1])
+	require.NoError(s.T, err)
+	return float64(s.keys) / ended.Sub(began).Seconds()
+}
+
+var reloadLine = regexp.MustCompile(`(\d{4}-\d\d-\d\dT[\d:.]+[Z+-]\d*).*reloading every key`)
+
+// BenchmarkDaemon times a reload of 400,000 present keys. Target: 0.65 of the unguarded batch.
 func BenchmarkDaemon(b *testing.B) {
 	s := newSite(b, typicalItems(400_000))
-	s.Exec("UPDATE preheat.lists SET ttl = '1000 hours'") // so that hardly a key comes due by itself
+	s.neverDue()
 	base := s.baselines()
 	s.warm("items")
-	s.daemon()
-	reload := func() float64 {
-		s.awaitQuiet("items")
-		before := s.writes()
-		require.NoError(b, board.New(s.Redis, board.DefaultPrefix).RequestReload(b.Context(), "items"))
-		s.until("the first write", func() bool { return s.writes() > before+10 })
-		started := s.writes()
-		return rate(before+s.keys-started, func() { s.until("the last", func() bool { return s.writes() >= before+s.keys }) })
-	}
-	s.awaitQuiet("items")
-	rates := inTurn(rounds, reload, base.unguarded)
+	daemon := s.daemon()
+	rates := inTurn(rounds, func() float64 { return s.reload(daemon, "items") }, base.unguarded)
 	reportBeside(b, rates[0], rates[1])
 }
 
@@ -92,15 +109,6 @@ func BenchmarkRefill(b *testing.B) {
 	b.ReportMetric(median(notice), "s-to-first-key")
 }
 
-// splitInto deals the ids out to that many lists.
-func (s *site) splitInto(lists int) {
-	s.Exec(`INSERT INTO preheat.lists (name, key_pattern, query, ttl)
-		SELECT 'part' || n, 'part' || n || ':*', query, ttl FROM preheat.lists, generate_series(0, $1 - 1) n`, lists)
-	s.Exec("UPDATE preheat.hot_keys SET list = 'part' || id::int % $1", lists)
-	s.Exec("DELETE FROM preheat.lists WHERE name = 'items'")
-	s.Exec("VACUUM ANALYZE")
-}
-
 // BenchmarkIdle watches a daemon with nothing due for a whole sweep. Targets
 // for a million keys: 3% of a Redis core and 128 MiB, whatever the size of the values.
 func BenchmarkIdle(b *testing.B) {
@@ -116,11 +124,10 @@ func BenchmarkIdle(b *testing.B) {
 	} {
 		b.Run(c.name, func(b *testing.B) {
 			s := newSite(b, c.items)
-			s.Exec("UPDATE preheat.lists SET ttl = '1000 hours'")
+			s.neverDue()
 			list := "items"
 			if c.lists > 1 {
-				s.splitInto(c.lists)
-				list = "part0"
+				list = s.splitInto(c.lists)[0]
 			}
 			filler := s.daemon()
 			s.until("every key to settle", func() bool { return s.writes() >= s.keys })

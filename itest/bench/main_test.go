@@ -6,6 +6,7 @@ package bench
 import (
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/preheatd/preheatd/internal/testbed"
 )
@@ -29,4 +30,26 @@ func medianRatio(ours, theirs []float64) float64 {
 		ratios[i] = ours[i] / theirs[i]
 	}
 	return median(ratios)
+}
+
+// inTurn measures each contender once a round, and returns the rates of each.
+func inTurn(rounds int, contenders ...func() float64) [][]float64 {
+	rates := make([][]float64, len(contenders))
+	for range rounds {
+		for i, contender := range contenders {
+			rates[i] = append(rates[i], contender())
+		}
+	}
+	return rates
+}
+
+// rate runs work on that many keys, and returns keys a second.
+func rate(keys int, work func()) float64 {
+	began := time.Now()
+	work()
+	return float64(keys) / time.Since(began).Seconds()
+}
+
+func medianMillis(runs int, work func()) float64 {
+	return median(inTurn(runs, func() float64 { return 1000 / rate(1, work) })[0])
 }

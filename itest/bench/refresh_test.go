@@ -4,12 +4,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/require"
-
-	"github.com/preheatd/preheatd/internal/testbed"
-	"github.com/preheatd/preheatd/itest/rig"
 )
 
 const rounds = 5
@@ -22,17 +18,6 @@ func (s *site) warm(list string) float64 {
 	require.NoError(s.T, json.Unmarshal([]byte(stdout), &summary))
 	require.Equal(s.T, s.keys, summary.Changed+summary.Unchanged+summary.Filled)
 	return perSecond
-}
-
-// inTurn measures each contender once a round, and returns the rates of each.
-func inTurn(rounds int, contenders ...func() float64) [][]float64 {
-	rates := make([][]float64, len(contenders))
-	for range rounds {
-		for i, contender := range contenders {
-			rates[i] = append(rates[i], contender())
-		}
-	}
-	return rates
 }
 
 func reportBeside(b *testing.B, ours, unguarded []float64) {
@@ -57,68 +42,39 @@ func BenchmarkWarm(b *testing.B) {
 // BenchmarkWarmChanged is the worst case: every row has changed in length, so
 // each value is sent whole.
 func BenchmarkWarmChanged(b *testing.B) {
-	s := newSite(b, typicalItems(400_000))
-	// Two tables take turns under one view, so that neither side reads dead rows.
-	s.Exec(`ALTER TABLE item RENAME TO item0; CREATE TABLE item1 (LIKE item0 INCLUDING ALL);
-		INSERT INTO item1 SELECT id, name || '!', type_id, price, sales + 1, open, updated_at, note FROM item0; CREATE VIEW item AS TABLE item0`)
-	s.Exec("VACUUM (FREEZE, ANALYZE)")
-	base, turn := s.baselines(), 0
-	s.warm("items")
-	rates := inTurn(rounds, func() float64 {
-		turn++
-		s.Exec(fmt.Sprintf("CREATE OR REPLACE VIEW item AS TABLE item%d", turn%2))
-		return s.warm("items")
-	}, base.unguarded)
-	reportBeside(b, rates[0], rates[1])
-}
-
-// BenchmarkShapes is the same on other inputs. Target: 0.5 of the unguarded batch.
-func BenchmarkShapes(b *testing.B) {
-	behindLatency := func(b *testing.B) *site {
-		s := newSite(b, typicalItems(200_000))
-		for _, url := range []*string{&s.PostgresURL, &s.RedisURL} {
-			proxy := testbed.Proxy(b, *url)
-			proxy.SetLatency(time.Millisecond)
-			*url = proxy.URL()
-		}
-		return s
-	}
-	onCluster := func(b *testing.B) *site {
-		cluster := testbed.Cluster(b, 0)
-		return siteOn(b, typicalItems(200_000), rig.On(b, benchPostgres(b), cluster.URL(), cluster.Client()))
-	}
-	plain := func(w workload) func(*testing.B) *site { return func(b *testing.B) *site { return newSite(b, w) } }
-	for _, shape := range []struct {
-		name string
-		site func(*testing.B) *site
+	for _, c := range []struct {
+		name, column string
+		items        workload
 	}{
-		{"10000keys", plain(typicalItems(10_000))},
-		{"50B", plain(itemsOfSize(400_000, 50))},
-		{"4KiB", plain(itemsOfSize(50_000, 4<<10))},
-		{"256KiB", plain(itemsOfSize(1000, 256<<10))},
-		{"uuid", plain(uuidItems(200_000))},
-		{"composite", plain(compositeItems(200_000))},
-		{"join", plain(joinedItems(200_000))},
-		{"1ms", behindLatency},
-		{"cluster", onCluster},
+		{"220B", "name", typicalItems(400_000)},
+		{"4KiB", "body", itemsOfSize(50_000, 4<<10)},
+		{"256KiB", "body", itemsOfSize(1000, 256<<10)},
 	} {
-		b.Run(shape.name, func(b *testing.B) {
-			s := shape.site(b)
-			base := s.baselines()
+		b.Run(c.name, func(b *testing.B) {
+			s := newSite(b, c.items)
+			// Two tables take turns under one view, so that neither side reads dead rows.
+			s.Exec(fmt.Sprintf(`ALTER TABLE item RENAME TO item0; CREATE TABLE item1 AS TABLE item0;
+				ALTER TABLE item1 ALTER %[1]s TYPE text USING %[1]s || '!', ADD PRIMARY KEY (id); CREATE VIEW item AS TABLE item0`, c.column))
+			s.Exec("VACUUM (FREEZE, ANALYZE)")
+			base, turn := s.baselines(), 0
 			s.warm("items")
-			rates := inTurn(rounds, func() float64 { return s.warm("items") }, base.unguarded)
+			rates := inTurn(rounds, func() float64 {
+				turn++
+				s.Exec(fmt.Sprintf("CREATE OR REPLACE VIEW item AS TABLE item%d", turn%2))
+				return s.warm("items")
+			}, base.unguarded)
 			reportBeside(b, rates[0], rates[1])
-			var p50, p99 float64
-			latencies := s.Redis.InfoMap(b.Context(), "latencystats").Item("Latencystats", "latency_percentiles_usec_evalsha")
-			_, _ = fmt.Sscanf(latencies, "p50=%f,p99=%f", &p50, &p99)
-			b.ReportMetric(p99/1000, "script-p99-ms")
 		})
 	}
 }
 
 // BenchmarkFormats sets other formats beside envelope. Target: 0.85 for a template.
 func BenchmarkFormats(b *testing.B) {
-	s := newSite(b, typicalItems(200_000))
+	b.Run("220B", func(b *testing.B) { compareFormats(b, newSite(b, typicalItems(200_000))) })
+	b.Run("64KiB", func(b *testing.B) { compareFormats(b, newSite(b, itemsOfSize(4000, 64<<10))) })
+}
+
+func compareFormats(b *testing.B, s *site) {
 	formats := [][2]string{
 		{"hutool", "hutool"},
 		{"raw", "raw"},

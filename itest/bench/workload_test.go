@@ -3,9 +3,9 @@ package bench
 import (
 	"fmt"
 	"testing"
-	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/redis/go-redis/v9"
 	"github.com/stretchr/testify/require"
 
 	"github.com/preheatd/preheatd/internal/testbed"
@@ -42,6 +42,13 @@ func itemsOfSize(keys, bytes int) workload {
 	return itemsOf(keys, fmt.Sprintf("(SELECT string_agg(md5(n || ':' || part), ' ') FROM generate_series(1, %d) part) AS body", max(1, bytes/33)))
 }
 
+// shuffledItems are registered in another order than the table's, as the hottest rows are.
+func shuffledItems(keys int) workload {
+	w := typicalItems(keys)
+	w.ids += " ORDER BY md5(id::text)"
+	return w
+}
+
 func uuidItems(keys int) workload {
 	w := typicalItems(keys)
 	w.create = `CREATE TABLE item AS SELECT md5(n::text)::uuid AS id, ` + itemColumns + ` FROM generate_series(1, %[1]d::bigint) n;
@@ -70,12 +77,15 @@ func joinedItems(keys int) workload {
 type site struct {
 	*rig.Rig
 	workload
-	idList []string
+	idList  []string
+	masters []redis.UniversalClient
 }
 
 func newSite(b *testing.B, w workload) *site {
 	server := testbed.Redis(b)
-	return siteOn(b, w, rig.On(b, benchPostgres(b), server.URL(), server.Client()))
+	s := siteOn(b, w, rig.On(b, benchPostgres(b), server.URL(), server.Client()))
+	s.masters = append(s.masters, server.Client())
+	return s
 }
 
 func benchPostgres(b *testing.B) string {
@@ -94,9 +104,18 @@ func siteOn(b *testing.B, w workload, r *rig.Rig) *site {
 	return &site{Rig: r, workload: w, idList: ids}
 }
 
-// rate runs work on that many keys, and returns keys a second.
-func rate(keys int, work func()) float64 {
-	began := time.Now()
-	work()
-	return float64(keys) / time.Since(began).Seconds()
+// neverDue lengthens the ttl, so that hardly a key comes due by itself.
+func (s *site) neverDue() { s.Exec("UPDATE preheat.lists SET ttl = '1000 hours'") }
+
+// splitInto deals the ids out to that many lists, and returns their names.
+func (s *site) splitInto(lists int) (names []string) {
+	for n := range lists {
+		names = append(names, fmt.Sprint("part", n))
+	}
+	s.Exec(`INSERT INTO preheat.lists (name, key_pattern, query, ttl)
+		SELECT part, part || ':*', query, ttl FROM preheat.lists, unnest($1::text[]) part`, names)
+	s.Exec("UPDATE preheat.hot_keys SET list = 'part' || (id::bigint - 1) * $1 / $2", lists, s.keys)
+	s.Exec("DELETE FROM preheat.lists WHERE name = 'items'")
+	s.Exec("VACUUM ANALYZE")
+	return names
 }

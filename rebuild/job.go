@@ -79,6 +79,7 @@ func (e *Engine) Job(list hotkeys.List) (*Job, error) {
 
 const (
 	firstBatchKeys = 32 // until the size of the values is known
+	leastBatchKeys = 4  // up to four times batchBytes, since a statement has its own cost
 	maxBatchKeys   = 1000
 	batchBytes     = 512 << 10 // what the workers hold then stays in the CPU's cache
 	// cappedBatches is how many batches a second of the cap is cut into.
@@ -95,7 +96,7 @@ func (j *Job) BatchSize() int {
 
 func (j *Job) readSize() int {
 	if size := j.valueBytes.Load(); size > 0 {
-		return int(min(maxBatchKeys, max(1, batchBytes/size)))
+		return int(min(maxBatchKeys, max(1, batchBytes/size, min(leastBatchKeys, 4*batchBytes/size))))
 	}
 	return firstBatchKeys
 }

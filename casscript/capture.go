@@ -77,7 +77,8 @@ func (s *Store) captureTogether(ctx context.Context, keys []string, snaps []Snap
 	for i, value := range values.Val() {
 		text, isString := value.(string)
 		expireAt, _ := expiries.at(i)
-		if snaps[i] = (Snapshot{Value: bytesOf(text), ExpireAt: expireAt}); isString != snaps[i].Present() {
+		snaps[i] = (Snapshot{Value: bytesOf(text), ExpireAt: expireAt})
+		if isString != snaps[i].Present() {
 			snaps[i].ExpireAt, doubtful, doubtfulKeys = Absent, append(doubtful, i), append(doubtfulKeys, keys[i])
 		}
 	}

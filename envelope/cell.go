@@ -30,7 +30,8 @@ func (e *RowEncoder) appendCell(dst []byte, kind Kind, cell *Cell) []byte {
 	case KindTimestamp, KindTimestampTZ:
 		return e.format.appendTimestamp(dst, cell.Int, kind == KindTimestampTZ)
 	default:
-		if dst = append(dst, '"'); keyv && at(cell.Text, 0) == ':' {
+		dst = append(dst, '"')
+		if keyv && at(cell.Text, 0) == ':' {
 			dst = append(dst, ':')
 		}
 		return append(appendEscaped(dst, cell.Text), '"')

@@ -123,7 +123,7 @@ func (s *IDSet) Pick(n int) *IDSet {
 	picked := NewIDSet(n)
 	for i := 0; picked.Len() < n; i++ {
 		if rand.IntN(s.Len()-i) < n-picked.Len() {
-			_ = picked.Add([]byte(s.At(i))) // a subset is within the limits
+			_ = picked.AddNew([]byte(s.At(i))) // a subset is within the limits
 		}
 	}
 	return picked

@@ -7,6 +7,7 @@ import (
 	"math/bits"
 	"slices"
 	"strings"
+	"sync"
 )
 
 // The limits that the schema also sets.
@@ -15,21 +16,20 @@ const (
 	MaxIDs     = 20_000_000
 )
 
-// IDSet is distinct ids in the order that they were added. It takes about 12
-// bytes an id beside the text, where a map and a slice would take 70, and holds
-// no pointers for the collector to trace. It is safe to share once it is built.
+// IDSet is distinct ids in the order that they were added. It takes 4 bytes an id
+// beside the text, and 8 more once it is searched, where a map and a slice would take
+// 70. It holds no pointers for the collector to trace, and is safe to share once it is built.
 type IDSet struct {
-	text  strings.Builder
-	ends  []uint32
-	slots []uint32 // open addressing: a position plus one, or 0
-	seed  maphash.Seed
+	text    strings.Builder
+	ends    []uint32
+	indexed sync.Once
+	slots   []uint32 // open addressing: a position plus one, or 0
+	seed    maphash.Seed
 }
 
 // NewIDSet returns an empty set with room for about that many ids.
 func NewIDSet(capacity int) *IDSet {
-	s := &IDSet{ends: make([]uint32, 0, capacity), seed: maphash.MakeSeed()}
-	s.resize(capacity)
-	return s
+	return &IDSet{ends: make([]uint32, 0, capacity), seed: maphash.MakeSeed()}
 }
 
 // IDSetOf returns a set of the given ids.
@@ -45,21 +45,28 @@ func IDSetOf(ids ...string) (*IDSet, error) {
 
 // Add adds an id, unless the set has it.
 func (s *IDSet) Add(id []byte) error {
+	if _, found := s.Index(string(id)); found {
+		return nil
+	}
+	return s.AddNew(id)
+}
+
+// AddNew adds an id that the set is known not to have.
+func (s *IDSet) AddNew(id []byte) error {
 	if len(id) > MaxIDBytes {
 		return fmt.Errorf("id %.40q… is longer than the limit of %d bytes", id, MaxIDBytes)
-	}
-	slot := s.find(string(id))
-	if s.slots[slot] != 0 {
-		return nil
 	}
 	if s.Len() == MaxIDs || s.text.Len()+len(id) > math.MaxUint32 {
 		return fmt.Errorf("more ids than the limit of %d, or 4 GiB, for one list", MaxIDs)
 	}
 	s.text.Write(id)
 	s.ends = append(s.ends, uint32(s.text.Len()))
-	s.slots[slot] = uint32(s.Len())
-	if 4*s.Len() > 3*len(s.slots) {
+	switch {
+	case s.slots == nil:
+	case 4*s.Len() > 3*len(s.slots):
 		s.resize(s.Len())
+	default:
+		s.slots[s.find(string(id))] = uint32(s.Len())
 	}
 	return nil
 }
@@ -87,6 +94,7 @@ func (s *IDSet) Range(from, to int) []string {
 
 // Index returns the position of an id, if the set has it.
 func (s *IDSet) Index(id string) (position int, found bool) {
+	s.indexed.Do(func() { s.resize(cap(s.ends)) })
 	position = int(s.slots[s.find(id)]) - 1
 	return position, position >= 0
 }

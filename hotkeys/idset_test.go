@@ -26,6 +26,19 @@ func TestIDSetAgreesWithAMap(t *testing.T) {
 	require.ErrorContains(t, set.Add([]byte(strings.Repeat("x", MaxIDBytes+1))), "limit of 512 bytes")
 }
 
+func TestNewIDsAreFoundWheneverTheyWereAdded(t *testing.T) {
+	set := NewIDSet(0)
+	for id := range 1000 {
+		require.NoError(t, set.AddNew([]byte(strconv.Itoa(id))))
+		if id >= 500 {
+			position, found := set.Index(strconv.Itoa(id / 2))
+			require.True(t, found && position == id/2, id)
+		}
+	}
+	position, _ := set.Index("999")
+	require.Equal(t, 999, position)
+}
+
 func TestUnionKeepsTheFirstSetInFront(t *testing.T) {
 	first, _ := IDSetOf("3", "1")
 	second, _ := IDSetOf("1", "2", "3", "4")

@@ -40,7 +40,10 @@ func (j *Job) captureFor(ctx context.Context, asks []Ask, ids []string, into []c
 		if snap.Err != nil || !snap.Present() {
 			*c = captured{key: c.key, snap: snap}
 			j.classify(c, now)
-		} else if c.snap.ExpireAt = snap.ExpireAt; c.err == nil {
+			continue
+		}
+		c.snap.ExpireAt = snap.ExpireAt
+		if c.err == nil {
 			j.place(c, now)
 		}
 	}

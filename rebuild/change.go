@@ -27,7 +27,8 @@ func (j *Job) change(c *captured, data []byte, values *[]byte, now int64) (chang
 		change.Action, change.Time = casscript.Fill, j.timing.fillLife
 	case c.young:
 		// Still a fill, and no older. Where the expiry is the version, it moves later if there is room.
-		if change.Time = c.snap.ExpireAt; expiry == 0 && change.Time+casscript.MarkSpan <= now+j.timing.fillLife {
+		change.Time = c.snap.ExpireAt
+		if expiry == 0 && change.Time+casscript.MarkSpan <= now+j.timing.fillLife {
 			change.Time += casscript.MarkSpan
 		}
 	case expiry == 0 && c.snap.Sealed():

@@ -37,7 +37,8 @@ func (j *Job) streamRegistered(ctx context.Context, fail context.CancelCauseFunc
 	go func() {
 		var chunk []byte
 		err := j.engine.readRegistered(ctx, j.List, func(id []byte) error {
-			if chunk = append(append(chunk, id...), 0); len(chunk) >= chunkBytes {
+			chunk = append(append(chunk, id...), 0)
+			if len(chunk) >= chunkBytes {
 				f.add(chunk, false)
 				chunk = chunk[:0]
 			}
@@ -55,7 +56,8 @@ func (j *Job) streamRegistered(ctx context.Context, fail context.CancelCauseFunc
 func (f *streamFeed) add(chunk []byte, last bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.done = last; len(chunk) > 0 {
+	f.done = last
+	if len(chunk) > 0 {
 		f.chunks = append(f.chunks, string(chunk))
 	}
 	select {
@@ -70,7 +72,8 @@ func (f *streamFeed) Take(limit int) (ids []string, open bool) {
 	ids = make([]string, 0, limit)
 	for len(ids) < limit && len(f.chunks) > 0 {
 		id, rest, _ := strings.Cut(f.chunks[0], "\x00")
-		if ids, f.chunks[0] = append(ids, id), rest; rest == "" {
+		ids, f.chunks[0] = append(ids, id), rest
+		if rest == "" {
 			f.chunks = f.chunks[1:]
 		}
 	}

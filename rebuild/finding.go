@@ -30,7 +30,8 @@ func ExcerptOf(value []byte) *Excerpt {
 	}
 	e := &Excerpt{Bytes: len(value)}
 	e.Text, e.Truncated = plain.Clip(string(value[:min(len(value), excerptBytes+1)]), excerptBytes)
-	if e.Binary = !utf8.ValidString(e.Text); e.Binary {
+	e.Binary = !utf8.ValidString(e.Text)
+	if e.Binary {
 		e.Text = base64.StdEncoding.EncodeToString([]byte(e.Text))
 	}
 	return e

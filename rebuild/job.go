@@ -77,10 +77,12 @@ func (e *Engine) Job(list hotkeys.List) (*Job, error) {
 	}, nil
 }
 
+// MaxBatchKeys is the size of a batch of small values.
+const MaxBatchKeys = 1000
+
 const (
-	firstBatchKeys = 32 // until the size of the values is known
-	leastBatchKeys = 4  // up to four times batchBytes, since a statement has its own cost
-	maxBatchKeys   = 1000
+	firstBatchKeys = 32        // until the size of the values is known
+	leastBatchKeys = 4         // up to four times batchBytes, since a statement has its own cost
 	batchBytes     = 512 << 10 // what the workers hold then stays in the CPU's cache
 	// cappedBatches is how many batches a second of the cap is cut into.
 	cappedBatches = 10
@@ -94,9 +96,12 @@ func (j *Job) BatchSize() int {
 	return j.readSize()
 }
 
+// Weight is how many small values take as much memory as that many of the list's, up to a full batch.
+func (j *Job) Weight(ids int) int { return min(MaxBatchKeys, ids*MaxBatchKeys/j.readSize()) }
+
 func (j *Job) readSize() int {
 	if size := j.valueBytes.Load(); size > 0 {
-		return int(min(maxBatchKeys, max(1, batchBytes/size, min(leastBatchKeys, 4*batchBytes/size))))
+		return int(min(MaxBatchKeys, max(1, batchBytes/size, min(leastBatchKeys, 4*batchBytes/size))))
 	}
 	return firstBatchKeys
 }

@@ -38,7 +38,8 @@ func (j *Job) Describe(c *Comparison) Finding {
 	}
 	// A foreign key's row may have failed to load, which would look like no row.
 	if c.Outcome != Failed && (c.Outcome != Foreign || c.Data != nil) {
-		if f.Proposed = ExcerptOf(j.Proposed(c.Data)); f.Proposed == nil && c.Data != nil {
+		f.Proposed = ExcerptOf(j.Proposed(c.Data))
+		if f.Proposed == nil && c.Data != nil {
 			f.Proposed = &Excerpt{}
 		}
 	}

@@ -143,7 +143,8 @@ func (p *Pump) next(now int64) []task {
 	}
 	if !p.drained {
 		ids, open := p.Feed.Take(size)
-		if p.drained = !open; len(ids) > 0 {
+		p.drained = !open
+		if len(ids) > 0 {
 			tasks := make([]task, len(ids))
 			for i, id := range ids {
 				tasks[i].Ask = Ask{ID: id, Mode: Always}

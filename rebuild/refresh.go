@@ -49,7 +49,8 @@ func (j *Job) refresh(ctx context.Context, asks []Ask, s *scratch, batch *Batch)
 	s.wanted = s.wanted[:0]
 	for i := range s.keys {
 		var wanted bool
-		if batch.Results[i], wanted = j.triage(&s.keys[i], asks[i].Mode, now); wanted {
+		batch.Results[i], wanted = j.triage(&s.keys[i], asks[i].Mode, now)
+		if wanted {
 			s.wanted = append(s.wanted, i)
 		}
 	}
@@ -70,7 +71,8 @@ func (j *Job) refresh(ctx context.Context, asks []Ask, s *scratch, batch *Batch)
 	if err == nil {
 		err = ctx.Err() // the list was edited, or the lock lost, while the query ran
 	}
-	if batch.Err = err; err != nil {
+	batch.Err = err
+	if err != nil {
 		for _, i := range s.wanted {
 			batch.Results[i].fail(err, true)
 		}

@@ -64,14 +64,15 @@ func (r *Roster) queryStale(list hotkeys.List) bool {
 func (r *Roster) Update(ctx context.Context, list hotkeys.List) (*hotkeys.IDSet, error) {
 	if list.KeyPattern.Single() {
 		var err error
-		if r.revision = list.IDsRevision; r.all == nil {
+		r.revision = list.IDsRevision
+		if r.all == nil {
 			r.all, err = hotkeys.IDSetOf("")
 		}
 		return r.all, err
 	}
 	if r.registered == nil || r.revision != list.IDsRevision {
 		ids := hotkeys.NewIDSet(list.IDCount / max(1, r.shards))
-		if err := r.engine.readRegistered(ctx, list, r.addTo(ids)); err != nil {
+		if err := r.engine.readRegistered(ctx, list, r.ofShard(ids.AddNew)); err != nil {
 			return nil, err
 		}
 		r.registered, r.revision, r.all = ids, list.IDsRevision, nil
@@ -106,8 +107,9 @@ func (e *Engine) readRegistered(ctx context.Context, list hotkeys.List, visit fu
 
 func (r *Roster) runQuery(ctx context.Context, list hotkeys.List) {
 	ids := hotkeys.NewIDSet(0)
-	if r.query, r.queryErr = list.IDsQuery, nil; r.query != "" {
-		r.queryErr = r.engine.Source.EachID(ctx, r.query, r.addTo(ids))
+	r.query, r.queryErr = list.IDsQuery, nil
+	if r.query != "" {
+		r.queryErr = r.engine.Source.EachID(ctx, r.query, r.ofShard(ids.Add))
 	}
 	if r.queryErr != nil {
 		r.queryAt = time.Now().Add(idsQueryRetry)
@@ -119,11 +121,11 @@ func (r *Roster) runQuery(ctx context.Context, list hotkeys.List) {
 	}
 }
 
-func (r *Roster) addTo(ids *hotkeys.IDSet) func([]byte) error {
+func (r *Roster) ofShard(add func([]byte) error) func([]byte) error {
 	return func(id []byte) error {
 		if ShardOf(id, r.shards) != r.shard {
 			return nil
 		}
-		return ids.Add(id)
+		return add(id)
 	}
 }

@@ -62,7 +62,8 @@ func (r *runner) keepDispatching() time.Duration {
 		d.isolating = true
 		limit := min(int(suspect.batchLimit), r.job.BatchSize())
 		r.refresh(r.table.take(toIsolate, limit, nil), true, func(batch *rebuild.Batch) {
-			if d.isolating = false; batch.Err == nil {
+			d.isolating = false
+			if batch.Err == nil {
 				r.record(batch)
 			}
 		})
@@ -105,7 +106,9 @@ func (r *runner) refresh(positions []int32, slow bool, done func(*rebuild.Batch)
 				return func() {}
 			}
 		}
+		leave := r.batches.enter(r.ctx, r.job.Weight(len(asks)))
 		batch := r.job.Refresh(r.ctx, asks)
+		leave()
 		if r.ctx.Err() == nil {
 			r.Observe(r.shard.List, &batch)
 		}
@@ -123,7 +126,8 @@ func (r *runner) refresh(positions []int32, slow bool, done func(*rebuild.Batch)
 				}
 				e, result := &r.table.entries[i], &batch.Results[n]
 				e.apply(result, round == r.reload.round, now)
-				if e.batchLimit = 0; timedOut && result.Transient {
+				e.batchLimit = 0
+				if timedOut && result.Transient {
 					e.batchLimit = uint16(max(1, len(asks)/4))
 				}
 				r.table.file(i, now)
@@ -148,14 +152,16 @@ func (e *entry) apply(result *rebuild.Result, counts bool, now int64) {
 		pause := doubled(firstIDPause, longest, int(e.failures)).Milliseconds()
 		e.due = now + pause - rand.Int64N(pause/4)
 	case rebuild.Retry, rebuild.Superseded:
-		if e.due, e.losses = now, min(e.losses, 254)+1; e.losses > promptLosses {
+		e.due, e.losses = now, min(e.losses, 254)+1
+		if e.losses > promptLosses {
 			e.due += doubled(firstLossPause, longestLossPause, int(e.losses-promptLosses)).Milliseconds()
 		}
 		if result.Outcome == rebuild.Superseded && e.mode == rebuild.Always && counts {
 			e.mode = rebuild.AfterLoss
 		}
 	default:
-		if e.failures, e.losses, e.badID = 0, 0, false; counts {
+		e.failures, e.losses, e.badID = 0, 0, false
+		if counts {
 			e.mode = rebuild.IfDue
 		}
 	}

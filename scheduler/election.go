@@ -36,7 +36,7 @@ func (s *Scheduler) elect(life context.Context) {
 	if lists == nil || life.Err() != nil {
 		return
 	}
-	ctx, cancel := context.WithTimeout(life, max(2*s.Tick, time.Second))
+	ctx, cancel := s.tickContext(life)
 	defer cancel()
 	now, err := s.Engine.Store.Now(ctx)
 	if err != nil {

@@ -31,7 +31,7 @@ func (f *following) tick(life context.Context) {
 	if life.Err() != nil {
 		return
 	}
-	ctx, cancel := context.WithTimeout(life, max(2*f.Tick, time.Second))
+	ctx, cancel := f.tickContext(life)
 	defer cancel()
 	// A replica that cannot read the registry would miss new ids.
 	wanted := f.recent(&f.registryAt) && f.lists.Load() != nil && slices.ContainsFunc(*f.lists.Load(), follow.Wants)

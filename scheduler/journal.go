@@ -1,10 +1,7 @@
 package scheduler
 
 import (
-	"context"
 	"fmt"
-	"maps"
-	"slices"
 	"time"
 
 	"go.uber.org/zap"
@@ -50,7 +47,6 @@ type journal struct {
 	refreshed         int
 	rate              float64
 	reported, sampled tally
-	publishing        bool
 }
 
 // tally is the count of refreshed keys at some moment.
@@ -64,7 +60,8 @@ func (j *journal) rateSince(t tally, now int64) float64 {
 }
 
 func (j *journal) continueFrom(last board.Report) {
-	if j.lastSuccess = last.LastSuccess; j.lastError == "" {
+	j.lastSuccess = last.LastSuccess
+	if j.lastError == "" {
 		j.lastError, j.lastGist, j.lastErrorAt = last.LastError, last.LastErrorGist, last.LastErrorAt
 	}
 }
@@ -89,7 +86,8 @@ func cause(err error) string { return fmt.Sprintf("%.*s", causeRunes, err) }
 
 // note records how a step went.
 func (r *runner) note(step fault, err error) {
-	if r.journal.faults[step] = err; err != nil && r.ctx.Err() == nil {
+	r.journal.faults[step] = err
+	if err != nil && r.ctx.Err() == nil {
 		r.journal.lastError, r.journal.lastGist, r.journal.lastErrorAt = cause(err), gist.Of(faultMessages[step], err), r.now()
 		r.trouble.note(r.ctx, faultMessages[step], err)
 	}
@@ -114,7 +112,8 @@ func (r *runner) noteBatch(asks []rebuild.Ask, batch *rebuild.Batch) {
 		if result.Transient && batch.Err != nil && len(asks) > 1 {
 			continue
 		}
-		if j.noteID(asks[n].ID, result.Err); result.Outcome == rebuild.Failed && !complained {
+		j.noteID(asks[n].ID, result.Err)
+		if result.Outcome == rebuild.Failed && !complained {
 			complained = true
 			j.lastError, j.lastErrorAt = cause(fmt.Errorf("id %q: %w", asks[n].ID, result.Err)), r.now()
 			j.lastGist = gist.Of("an id failed", result.Err)
@@ -124,70 +123,5 @@ func (r *runner) noteBatch(asks []rebuild.Ask, batch *rebuild.Batch) {
 	if j.refreshed > before {
 		j.lastSuccess = r.now()
 		r.setup.vetted = r.setup.vetted || r.job.Proven()
-	}
-}
-
-// publish tells the board, and this replica's view, how the shard is doing.
-func (r *runner) publish() {
-	j, now := &r.journal, r.now()
-	if !r.setup.inherited || j.publishing {
-		return
-	}
-	post := r.post(now)
-	r.published.Store(&post.Report)
-	if j.sampled.at == 0 {
-		j.sampled.at = now
-	} else if every := board.SampleEvery.Milliseconds(); now/every != j.sampled.at/every {
-		post.Sample = &board.Sample{
-			At: now - now%every, Rate: j.rateSince(j.sampled, now),
-			Keys: post.Report.Keys, Stale: post.Report.Missing + post.Report.Overdue,
-		}
-		j.sampled = tally{j.refreshed, now}
-	}
-	j.publishing = true
-	r.async(func() func() {
-		if err := r.Engine.Board.Publish(r.ctx, post); err != nil {
-			r.trouble.note(r.ctx, "the report cannot be published", err)
-		}
-		return func() { j.publishing = false }
-	})
-}
-
-func (r *runner) post(now int64) board.Post {
-	j := &r.journal
-	census, owed := r.table.census(now)
-	if j.reported.at != 0 {
-		j.rate = (j.rate + j.rateSince(j.reported, now)) / 2
-	}
-	j.reported = tally{j.refreshed, now}
-	report := board.Report{
-		Shard: r.shard, Runner: r.Name, At: now, Until: now + r.leaseLength().Milliseconds(), Census: census, Rate: j.rate,
-		Throttled:   census.Backlog > 0 && time.Since(j.throttledAt) < throttledFor,
-		LastSuccess: j.lastSuccess, LastError: j.lastError, LastErrorGist: j.lastGist, LastErrorAt: j.lastErrorAt,
-	}
-	if i := slices.IndexFunc(j.faults[:], rebuild.IsBroken); i >= 0 {
-		report.Broken, report.BrokenGist = cause(j.faults[i]), gist.Of(faultMessages[i], j.faults[i])
-	}
-	maps.DeleteFunc(j.troubles, func(id, _ string) bool { return r.table.find(id) == nil })
-	for _, id := range slices.Sorted(maps.Keys(j.troubles)) {
-		report.Troubles = append(report.Troubles, board.Trouble{ID: id, Cause: j.troubles[id]})
-	}
-
-	if owed == 0 && r.setup.complete {
-		r.reload.loaded = r.reload.target
-	}
-	progress := board.Progress{Loaded: r.reload.loaded}
-	if r.setup.vetted {
-		progress.Vetted = r.started.Definition()
-	}
-	return board.Post{Report: report, Progress: progress}
-}
-
-// signOff publishes that the shard has no runner. The runner must have stopped.
-func (r *runner) signOff(ctx context.Context) {
-	if r.setup.inherited {
-		post := r.post(r.now())
-		post.Report.Until = 0
-		_ = r.Engine.Board.Publish(ctx, post) // the last report runs out anyway
 	}
 }

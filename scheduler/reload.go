@@ -36,7 +36,8 @@ func (r *runner) checkEpoch() {
 	if len(epoch.Masters) == 0 {
 		epoch.Masters = old.Masters
 	}
-	if r.reload.target = epoch; !epoch.Outdates(old) {
+	r.reload.target = epoch
+	if !epoch.Outdates(old) {
 		return
 	}
 	r.log.Info("reloading every key, after an edit, a failover or a request")

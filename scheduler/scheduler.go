@@ -46,6 +46,7 @@ type Scheduler struct {
 	registryAt atomic.Pointer[time.Time]      // when that was
 	electedAt  atomic.Pointer[time.Time]      // when Redis last answered an election
 	complaints *complaints
+	outbox     *outbox
 
 	mu   sync.Mutex // guards held; only the election changes it
 	held map[board.Shard]*holding
@@ -54,8 +55,9 @@ type Scheduler struct {
 
 	// slowLane admits one at a time the batches that are likely to time out, so
 	// that they leave connections for the other lists.
-	slowLane chan struct{}
-	tasks    sync.WaitGroup
+	slowLane        chan struct{}
+	batches, slices admission
+	tasks           sync.WaitGroup
 }
 
 // New returns a replica that has not started.
@@ -65,7 +67,8 @@ func New(config Config) *Scheduler {
 	}
 	return &Scheduler{
 		Config: config, id: config.Name + "/" + rand.Text()[:8], locks: redislock.New(config.Redis),
-		complaints: newComplaints(config.Log), held: map[board.Shard]*holding{}, slowLane: make(chan struct{}, 1),
+		complaints: newComplaints(config.Log), outbox: newOutbox(), held: map[board.Shard]*holding{}, slowLane: make(chan struct{}, 1),
+		batches: newAdmission(admittedBatches * config.Loads * rebuild.MaxBatchKeys), slices: newAdmission(admittedSlices * sliceKeys),
 	}
 }
 
@@ -93,6 +96,7 @@ func (s *Scheduler) Run(ctx context.Context) error {
 		_ = cron.Shutdown()
 		return fmt.Errorf("start the ticks: %w", err)
 	}
+	s.tasks.Go(func() { s.keepPublishing(ctx) })
 	cron.Start()
 	<-ctx.Done()
 
@@ -101,6 +105,11 @@ func (s *Scheduler) Run(ctx context.Context) error {
 	s.resign(context.WithoutCancel(ctx))
 	s.tasks.Wait()
 	return err
+}
+
+// tickContext bounds what one tick asks of Redis.
+func (s *Scheduler) tickContext(life context.Context) (context.Context, context.CancelFunc) {
+	return context.WithTimeout(life, max(2*s.Tick, time.Second))
 }
 
 // View is what this replica knows, without asking a server.

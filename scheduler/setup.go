@@ -80,7 +80,8 @@ func (r *runner) inherit() {
 		progress, found, err := r.Engine.Board.Progress(r.ctx, r.shard)
 		reports, _ := r.Engine.Board.Reports(r.ctx, []board.Shard{r.shard}) // only for display
 		return func() {
-			if r.setup.busy = false; err != nil {
+			r.setup.busy = false
+			if err != nil {
 				r.note(sweepFault, err)
 				return
 			}
@@ -117,7 +118,8 @@ func (r *runner) adopt(ids *hotkeys.IDSet) {
 		mode = rebuild.Always // they may have been missing when the reload began
 	}
 	// A slice that is being looked at belongs to the old table, and will be dropped.
-	if r.table, added = newTable(ids, r.table, mode); added > 0 || r.sweep.busy || r.sweep.unseen != finished {
+	r.table, added = newTable(ids, r.table, mode)
+	if added > 0 || r.sweep.busy || r.sweep.unseen != finished {
 		r.sweep.unseen = 0
 	}
 	r.checkEpoch()

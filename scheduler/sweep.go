@@ -2,7 +2,6 @@ package scheduler
 
 import (
 	"math"
-	"slices"
 	"time"
 
 	"github.com/preheatd/preheatd/rebuild"
@@ -35,6 +34,14 @@ type sweep struct {
 	busy      bool
 }
 
+// glimpse is what a runner knew of a key when a look at it began.
+type glimpse struct {
+	fingerprint uint32
+	kind        rebuild.Kind
+}
+
+func (e *entry) glimpse() glimpse { return glimpse{e.fingerprint, e.kind} }
+
 // sweepAll checks every key as fast as Redis answers, hottest first.
 func (r *runner) sweepAll() { r.sweep.all = 0 }
 
@@ -48,7 +55,8 @@ func (s *sweep) next(entries []entry) *int {
 			return &s.unseen
 		}
 	}
-	if s.unseen = finished; s.steady >= len(entries) {
+	s.unseen = finished
+	if s.steady >= len(entries) {
 		s.steady = 0
 	}
 	return &s.steady
@@ -74,7 +82,8 @@ func (r *runner) awaitBurst() time.Duration {
 	perKey := r.passLength() / time.Duration(keys)
 	s.burstLeft = min(keys, max(sliceKeys, int(min(r.Tick, time.Second)/max(1, perKey))))
 	pause := perKey * time.Duration(s.burstLeft)
-	if s.nextBurst = s.nextBurst.Add(pause); time.Until(s.nextBurst).Abs() > 2*pause {
+	s.nextBurst = s.nextBurst.Add(pause)
+	if time.Until(s.nextBurst).Abs() > 2*pause {
 		s.nextBurst = time.Now().Add(pause)
 	}
 	return 0
@@ -97,14 +106,19 @@ func (r *runner) keepSweeping() time.Duration {
 	*cursor = to
 
 	s.busy = true
-	ids, before, stuck := t.ids.Range(from, to), slices.Clone(t.entries[from:to]), r.stuck(from, to)
+	before, stuck := make([]glimpse, to-from), r.stuck(from, to)
+	for i := range before {
+		before[i] = t.entries[from+i].glimpse()
+	}
 	r.async(func() func() {
-		sightings, err := r.job.Look(r.ctx, ids, func(i int, fingerprint uint32) bool {
+		defer r.slices.enter(r.ctx, to-from)()
+		sightings, err := r.job.Look(r.ctx, t.ids.Range(from, to), func(i int, fingerprint uint32) bool {
 			return before[i].kind != rebuild.KindUnknown && before[i].fingerprint == fingerprint
 		})
 		r.job.Extend(r.ctx, stuck, r.MaxStale)
 		return func() {
-			if s.busy = false; t == r.table {
+			s.busy = false
+			if t == r.table {
 				r.note(sweepFault, r.applySightings(cursor, from, before, sightings, err))
 			}
 		}
@@ -115,21 +129,21 @@ func (r *runner) keepSweeping() time.Duration {
 // stuck returns the ids whose values should have been refreshed by now, and could not be.
 func (r *runner) stuck(from, to int) (ids []string) {
 	now, failing := r.now(), r.dispatch.failures > 0
-	halfway := now + r.started.Ahead().Milliseconds()/2
+	halfway := now + r.started.Ahead().Milliseconds()/2 + 1000 // better a second early than late
 	for i := from; i < to; i++ {
 		e := &r.table.entries[i]
-		if e.expiry != 0 && e.kind != rebuild.KindProvisional && (e.failures > 0 || e.place != idle && (failing || e.expiry < halfway)) {
+		if e.expirySecond != 0 && e.kind != rebuild.KindProvisional && (e.failures > 0 || e.place != idle && (failing || e.expiredBy(halfway))) {
 			ids = append(ids, r.table.ids.At(i))
 		}
 	}
 	return ids
 }
 
-func (r *runner) applySightings(cursor *int, from int, before []entry, sightings []rebuild.Sighting, err error) error {
+func (r *runner) applySightings(cursor *int, from int, before []glimpse, sightings []rebuild.Sighting, err error) error {
 	now := r.now()
 	var due, absent, vanished, unread int
 	for _, seen := range sightings {
-		i, was := from+seen.Position, &before[seen.Position]
+		i, was := from+seen.Position, before[seen.Position]
 		e := &r.table.entries[i]
 		if seen.State.Kind == rebuild.KindUnknown {
 			err, unread = seen.Err, unread+1
@@ -141,14 +155,15 @@ func (r *runner) applySightings(cursor *int, from int, before []entry, sightings
 		if seen.State.Kind == rebuild.KindAbsent {
 			absent++
 		}
-		if e.place == inFlight || e.fingerprint != was.fingerprint || e.kind != was.kind {
+		if e.place == inFlight || e.glimpse() != was {
 			continue // a refresh knows better
 		}
 		if seen.State.Kind == rebuild.KindAbsent && was.kind != rebuild.KindUnknown {
 			vanished++
 		}
 		e.learn(seen.State)
-		if e.failures, e.badID = 0, false; e.due > now {
+		e.failures, e.badID = 0, false
+		if e.due > now {
 			e.losses = 0
 		}
 		r.journal.noteID(r.table.ids.At(i), seen.Err)

@@ -24,15 +24,16 @@ const (
 	inFlight
 )
 
-// entry is what a runner remembers of one key, in 32 bytes or less.
+// entry is what a runner remembers of one key, in 24 bytes.
 type entry struct {
-	due, expiry int64
-	fingerprint uint32
-	kind        rebuild.Kind
-	place       place
-	mode        rebuild.Mode // other than IfDue while it is owed a reload
-	failures    uint8        // in a row
-	losses      uint8        // swaps in a row that were refused or went unanswered
+	due          int64
+	expirySecond uint32 // the logical expiry, rounded up; 0 if unknown
+	fingerprint  uint32
+	kind         rebuild.Kind
+	place        place
+	mode         rebuild.Mode // other than IfDue while it is owed a reload
+	failures     uint8        // in a row
+	losses       uint8        // swaps in a row that were refused or went unanswered
 	// badID marks a failure that is the id's or the row's own.
 	badID bool
 	// batchLimit is the size of its next batch while a slow id is hunted down, and 0 otherwise.
@@ -40,7 +41,13 @@ type entry struct {
 }
 
 func (e *entry) learn(state rebuild.State) {
-	e.due, e.expiry, e.fingerprint, e.kind = state.Due, state.Expiry, state.Fingerprint, state.Kind
+	e.due, e.fingerprint, e.kind = state.Due, state.Fingerprint, state.Kind
+	e.expirySecond = uint32(min((state.Expiry+999)/1000, math.MaxUint32))
+}
+
+// expiredBy reports whether the key is certain to have reached its logical expiry at that time.
+func (e *entry) expiredBy(at int64) bool {
+	return e.expirySecond != 0 && int64(e.expirySecond)*1000 <= at
 }
 
 // unseen reports whether the key waits for a sweep's first look.
@@ -94,7 +101,8 @@ func (t *table) file(i int, now int64) {
 	var want place
 	switch {
 	case e.due > now:
-		if t.nextDue = min(t.nextDue, e.due); e.mode != rebuild.IfDue && e.failures == 0 && e.losses == 0 {
+		t.nextDue = min(t.nextDue, e.due)
+		if e.mode != rebuild.IfDue && e.failures == 0 && e.losses == 0 {
 			want = toReload
 		}
 	case e.batchLimit > 0:
@@ -177,7 +185,8 @@ func (t *table) take(p place, limit int, taken []int32) []int32 {
 // that could settle, until those have waited for patience. At most fills are absent ones.
 func (t *table) nextBatch(limit, fills int, now, patience int64) []int32 {
 	order := []place{toFill, toRefresh, toSettle, toReload, toRetry}
-	if t.turn = !t.turn; t.turn {
+	t.turn = !t.turn
+	if t.turn {
 		order[0], order[1] = order[1], order[0]
 	}
 	var batch []int32
@@ -200,7 +209,7 @@ func (t *table) census(now int64) (c board.Census, owed int) {
 	for i := range t.entries {
 		e := &t.entries[i]
 		kinds[e.kind]++
-		if e.expiry != 0 && e.expiry <= now {
+		if e.expiredBy(now) {
 			c.Overdue++
 		}
 		if e.failures > 0 {

@@ -44,7 +44,7 @@ func drain(keys *table, now int64) (order []int32) {
 }
 
 func TestEntryIsSmall(t *testing.T) {
-	require.LessOrEqual(t, int(unsafe.Sizeof(entry{})), 32)
+	require.LessOrEqual(t, int(unsafe.Sizeof(entry{})), 24)
 }
 
 func TestQueueOrder(t *testing.T) {

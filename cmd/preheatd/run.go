@@ -7,7 +7,6 @@ import (
 	"net"
 	"net/http"
 	"os"
-	"runtime/debug"
 	"sync/atomic"
 	"time"
 
@@ -55,10 +54,6 @@ func (a *app) run(ctx context.Context, o runOptions) (err error) {
 		if o.name, err = os.Hostname(); err != nil {
 			return err
 		}
-	}
-	if os.Getenv("GOGC") == "" {
-		// The heap is mostly tables without pointers, so collecting more often is nearly free.
-		debug.SetGCPercent(50)
 	}
 	followURL, err := a.followTarget()
 	if err != nil {

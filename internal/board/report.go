@@ -70,16 +70,19 @@ type Post struct {
 	Progress Progress
 }
 
-// Publish stores a post.
-func (b *Board) Publish(ctx context.Context, post Post) error {
-	pipe, shard := b.rdb.Pipeline(), post.Report.Shard
-	pipe.Set(ctx, b.reportKey(shard), encode(post.Report), retention)
-	b.published.Store(shard, post.Progress)
-	pipe.Set(ctx, b.progressKey(shard), encode(post.Progress), retention)
-	if post.Sample != nil {
-		pipe.RPush(ctx, b.historyKey(shard), encode(*post.Sample))
-		pipe.LTrim(ctx, b.historyKey(shard), -samplesKept, -1)
-		pipe.Expire(ctx, b.historyKey(shard), samplesKept*SampleEvery)
+// Publish stores posts.
+func (b *Board) Publish(ctx context.Context, posts ...Post) error {
+	pipe := b.rdb.Pipeline()
+	for _, post := range posts {
+		shard := post.Report.Shard
+		pipe.Set(ctx, b.reportKey(shard), encode(post.Report), retention)
+		b.published.Store(shard, post.Progress)
+		pipe.Set(ctx, b.progressKey(shard), encode(post.Progress), retention)
+		if post.Sample != nil {
+			pipe.RPush(ctx, b.historyKey(shard), encode(*post.Sample))
+			pipe.LTrim(ctx, b.historyKey(shard), -samplesKept, -1)
+			pipe.Expire(ctx, b.historyKey(shard), samplesKept*SampleEvery)
+		}
 	}
 	return exec(ctx, pipe, "publish a report")
 }

@@ -16,7 +16,7 @@ import (
 
 const (
 	oldestRedis = 7
-	bufferBytes = 128 << 10
+	bufferBytes = 64 << 10
 	// RESP2 spares a check for push messages before every reply.
 	protocol = 2
 )

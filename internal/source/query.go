@@ -139,7 +139,8 @@ func (p *plan) read(result *pgconn.ResultReader, a *asked, rows []Row, buffer *[
 			p.decode(result.Values(), cells)
 			slot.from = len(data)
 			data, slot.present = p.encoder.Append(data, cells)
-			if slot.to = len(data); slot.to-slot.from > envelope.MaxValueBytes {
+			slot.to = len(data)
+			if slot.to-slot.from > envelope.MaxValueBytes {
 				slot.err, data = TooLarge(slot.to-slot.from), data[:slot.from]
 			}
 		}

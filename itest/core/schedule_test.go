@@ -1,6 +1,7 @@
 package core
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"syscall"
@@ -136,4 +137,27 @@ func TestCapIsSharedByDaemonAndWarm(t *testing.T) {
 	// The first batch goes at once. A late start can only stretch the span.
 	const batch, jitter = perSecond / 10, 400
 	require.GreaterOrEqual(t, slices.Max(written)-slices.Min(written), int64((2*keys-batch)*1000/perSecond-jitter))
+}
+
+// Each capture that waits for a connection holds its values in memory.
+func TestManyListsDoNotAllCaptureAtOnce(t *testing.T) {
+	t.Parallel()
+	const lists, ids, admitted = 200, 9, 30
+	r := rig.New(t)
+	r.Shops(ids, time.Hour, rig.GatedShops, "paused = true")
+	r.Exec(`INSERT INTO preheat.lists (name, key_pattern, query, ttl, format)
+		SELECT n, n || ':*', query, ttl, 'raw' FROM preheat.lists, generate_series(1, $1::int) n`, lists)
+	r.Exec("INSERT INTO preheat.hot_keys (list, id) SELECT n, id FROM shop, generate_series(1, $1::int) n", lists)
+	captures := func() (calls int) { // each begins by measuring its keys
+		_, _ = fmt.Sscanf(r.Redis.InfoMap(t.Context(), "commandstats").Item("Commandstats", "cmdstat_strlen"), "calls=%d", &calls)
+		return calls / ids
+	}
+	gate := r.Gate("preheatd")
+	r.Daemon("a", "--max-db-conns", "2", "--query-timeout", "5m", "--tick", "1s")
+	began := time.Now()
+	gate.Await()
+	r.Await("stuck batches to make way for others", func() bool {
+		require.LessOrEqual(t, captures(), admitted*(2+int(time.Since(began).Seconds())))
+		return captures() > 3*admitted
+	})
 }

@@ -31,7 +31,7 @@ type gauge struct {
 var gauges = []gauge{
 	{"go_goroutines", 10},
 	{"process_open_fds", 10},
-	{"go_memstats_next_gc_bytes", 8 << 20}, // one and a half times the live heap
+	{"go_memstats_next_gc_bytes", 8 << 20}, // follows the live heap
 	{"process_resident_memory_bytes", 12 << 20},
 }
 

@@ -11,7 +11,8 @@ import (
 )
 
 // The seal tells a value that Append wrote from one that an application wrote or
-// edited, and its lowest bit tells AppendSettled's from Append's. It guards against accidents, not against someone who can write to Redis.
+// edited, and its lowest bit tells AppendSettled's from Append's. It guards against
+// accidents, not against someone who can write to Redis.
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 

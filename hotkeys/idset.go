@@ -3,6 +3,7 @@ package hotkeys
 import (
 	"fmt"
 	"hash/maphash"
+	"iter"
 	"math"
 	"math/bits"
 	"slices"
@@ -83,6 +84,15 @@ func (s *IDSet) At(i int) string {
 	return s.text.String()[start:s.ends[i]]
 }
 
+// All yields the ids in their order.
+func (s *IDSet) All() iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for i := 0; i < s.Len() && yield(s.At(i)); {
+			i++
+		}
+	}
+}
+
 // Range returns the ids from one position up to another.
 func (s *IDSet) Range(from, to int) []string {
 	ids := make([]string, to-from)
@@ -140,8 +150,8 @@ func Union(first, second *IDSet) (*IDSet, error) {
 	}
 	all := NewIDSet(first.Len() + second.Len())
 	for _, set := range []*IDSet{first, second} {
-		for i := range set.Len() {
-			if err := all.Add([]byte(set.At(i))); err != nil {
+		for id := range set.All() {
+			if err := all.Add([]byte(id)); err != nil {
 				return nil, err
 			}
 		}

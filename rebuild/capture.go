@@ -87,31 +87,3 @@ func outage(keys []captured) (err error) {
 	}
 	return err
 }
-
-const (
-	maxCaptureBytes = 4 << 20
-	sizeProbes      = 16
-	unprobedKeys    = 8
-)
-
-// affordable returns how many of the ids, from the first on, to capture at once.
-// Batches are sized by the values seen so far, and these may be far larger, so
-// a few of them are measured first.
-func (j *Job) affordable(ctx context.Context, ids []string) int {
-	if len(ids) <= unprobedKeys {
-		return len(ids)
-	}
-	stride := (len(ids) + sizeProbes - 1) / sizeProbes
-	probes := make([]string, 0, sizeProbes)
-	for part := range slices.Chunk(ids, stride) {
-		probes = append(probes, part[len(part)-1])
-	}
-	total := 0
-	for n, size := range j.engine.Store.Sizes(ctx, j.List.KeyPattern.Keys(probes)) {
-		if total += size * stride; total > maxCaptureBytes {
-			fitting := (maxCaptureBytes - (total - size*stride)) / size
-			return min(len(ids), max(1, n*stride+fitting))
-		}
-	}
-	return len(ids)
-}

@@ -55,11 +55,20 @@ func IsBroken(err error) bool {
 	return broken || invalid
 }
 
-// Job checks what it can of a list without asking a server.
-func (e *Engine) Job(list hotkeys.List) (*Job, error) {
+// Query returns a list's format and query. It needs no Redis.
+func (e *Engine) Query(list hotkeys.List) (*envelope.Format, *source.Query, error) {
 	format, err := envelope.Parse(list.Format, list.TimeZone)
 	if err != nil {
-		return nil, &BrokenError{Cause: fmt.Errorf("format: %w", err)}
+		return nil, nil, &BrokenError{Cause: fmt.Errorf("format: %w", err)}
+	}
+	return format, e.Source.Query(source.Spec{SQL: list.Query, Single: list.KeyPattern.Single(), ValueColumn: list.ValueColumn, Format: format}), nil
+}
+
+// Job checks what it can of a list without asking a server.
+func (e *Engine) Job(list hotkeys.List) (*Job, error) {
+	format, query, err := e.Query(list)
+	if err != nil {
+		return nil, err
 	}
 	if !format.HasExpiry() && list.HardTTL != 0 {
 		return nil, &BrokenError{Cause: errors.New("the format holds no expiry, so the Redis TTL is ttl: leave hard_ttl unset")}
@@ -69,48 +78,9 @@ func (e *Engine) Job(list hotkeys.List) (*Job, error) {
 		return nil, &BrokenError{Cause: fmt.Errorf("key_pattern begins with %q, which is kept for preheatd's own keys", e.Board.Prefix())}
 	}
 	return &Job{
-		List: list, Format: format, engine: e, timing: newTiming(list, format),
+		List: list, Format: format, Query: query, engine: e, timing: newTiming(list, format),
 		mayHitOwn: strings.HasPrefix(e.Board.Prefix(), head),
-		Query: e.Source.Query(source.Spec{
-			SQL: list.Query, Single: list.KeyPattern.Single(), ValueColumn: list.ValueColumn, Format: format,
-		}),
 	}, nil
-}
-
-// MaxBatchKeys is the size of a batch of small values.
-const MaxBatchKeys = 1000
-
-const (
-	firstBatchKeys = 32        // until the size of the values is known
-	leastBatchKeys = 4         // up to four times batchBytes, since a statement has its own cost
-	batchBytes     = 512 << 10 // what the workers hold then stays in the CPU's cache
-	// cappedBatches is how many batches a second of the cap is cut into.
-	cappedBatches = 10
-)
-
-// BatchSize is how many ids to pass to one call, given the values seen so far and the cap.
-func (j *Job) BatchSize() int {
-	if limit := j.List.MaxKeysPerSecond; limit > 0 {
-		return min(j.readSize(), max(1, limit/cappedBatches))
-	}
-	return j.readSize()
-}
-
-// Weight is how many small values take as much memory as that many of the list's, up to a full batch.
-func (j *Job) Weight(ids int) int { return min(MaxBatchKeys, ids*MaxBatchKeys/j.readSize()) }
-
-func (j *Job) readSize() int {
-	if size := j.valueBytes.Load(); size > 0 {
-		return int(min(MaxBatchKeys, max(1, batchBytes/size, min(leastBatchKeys, 4*batchBytes/size))))
-	}
-	return firstBatchKeys
-}
-
-// noteSize follows growing values at once, and shrinking ones gradually.
-func (j *Job) noteSize(bytes, values int) {
-	if values > 0 {
-		j.valueBytes.Store(max(1, int64(bytes/values), j.valueBytes.Load()/2))
-	}
 }
 
 // load reads rows within the list's cap.

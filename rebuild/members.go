@@ -29,8 +29,8 @@ func (e *Engine) CheckCollisions(ctx context.Context, list hotkeys.List, ids *ho
 			continue
 		}
 		theirs := hotkeys.NewIDSet(0)
-		for i := range ids.Len() {
-			if id, fits := other.KeyPattern.ID(list.KeyPattern.Key(ids.At(i))); fits {
+		for own := range ids.All() {
+			if id, fits := other.KeyPattern.ID(list.KeyPattern.Key(own)); fits {
 				_ = theirs.Add([]byte(id)) // one that is too long cannot be registered
 			}
 		}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -86,7 +87,25 @@ func addKeys(ctx context.Context, s *servers, list hotkeys.List, ids *hotkeys.ID
 	if warning := trial.CapWarning(list, r.IDs); warning != "" {
 		r.Warnings = append(r.Warnings, warning)
 	}
+	if warning := malformedWarning(ctx, s, list, ids); warning != "" {
+		r.Warnings = append(r.Warnings, warning)
+	}
 	return r, err
+}
+
+// malformedWarning is silent if the query cannot be checked: status says why, and the ids may be for a query to come.
+func malformedWarning(ctx context.Context, s *servers, list hotkeys.List, ids *hotkeys.IDSet) string {
+	_, query, err := s.Query(list)
+	if err != nil {
+		return ""
+	}
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
+	defer cancel()
+	count, example, _ := query.Malformed(ctx, ids.All())
+	if count == 0 {
+		return ""
+	}
+	return fmt.Sprintf(`%s will fail to load, such as %v. "preheatd keys remove" takes ids out`, counted(count, "id"), example)
 }
 
 func removeKeys(ctx context.Context, s *servers, list hotkeys.List, ids *hotkeys.IDSet) (keysResult, error) {

@@ -4,8 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-
-	"github.com/redis/go-redis/v9"
 )
 
 // FollowReport is how following is doing, as the elected follower last saw it.
@@ -49,19 +47,4 @@ func (b *Board) PublishFollow(ctx context.Context, report FollowReport) error {
 func (b *Board) FollowReport(ctx context.Context) (report FollowReport, err error) {
 	_, err = getJSON(b.rdb.Get(ctx, b.followReportKey()), &report)
 	return report, err
-}
-
-// OnDeadNode reports whether a key belongs to a cluster node that [Board.Masters]
-// has found dead. It asks no server.
-func (b *Board) OnDeadNode(key string) bool {
-	cluster, clustered := b.rdb.(*redis.ClusterClient)
-	if !clustered {
-		return false
-	}
-	dead := b.watch.dead()
-	if len(dead) == 0 {
-		return false
-	}
-	node, err := cluster.MasterForKey(context.Background(), key)
-	return err == nil && slices.Contains(dead, node.Options().Addr)
 }

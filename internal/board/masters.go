@@ -129,16 +129,27 @@ func (w *watch) dead() (addrs []string) {
 // dead, it is the first spare name on a live one: a lock or a cap there would
 // otherwise stop all of a list's keys. Every daemon comes to the same name.
 func (b *Board) key(name string) string {
-	dead := b.watch.dead()
-	if cluster, ok := b.rdb.(*redis.ClusterClient); ok && len(dead) > 0 {
-		key := b.prefix + name
-		for spare := range spareNames {
-			// The client knows the slots by now, so this asks no server.
-			if node, err := cluster.MasterForKey(context.Background(), key); err == nil && !slices.Contains(dead, node.Options().Addr) {
-				return key
-			}
-			key = b.prefix + "spare" + strconv.Itoa(spare) + ":" + name
+	key := b.prefix + name
+	for spare := range spareNames {
+		if !b.OnDeadNode(key) {
+			return key
 		}
+		key = b.prefix + "spare" + strconv.Itoa(spare) + ":" + name
 	}
 	return b.prefix + name
+}
+
+// OnDeadNode reports whether a key belongs to a cluster node that [Board.Masters]
+// has found dead, or to none. It asks no server.
+func (b *Board) OnDeadNode(key string) bool {
+	cluster, clustered := b.rdb.(*redis.ClusterClient)
+	if !clustered {
+		return false
+	}
+	dead := b.watch.dead()
+	if len(dead) == 0 {
+		return false
+	}
+	node, err := cluster.MasterForKey(context.Background(), key)
+	return err != nil || slices.Contains(dead, node.Options().Addr)
 }

@@ -3,6 +3,8 @@ package source
 import (
 	"bytes"
 	"context"
+	"fmt"
+	"iter"
 	"slices"
 
 	"github.com/jackc/pgx/v5/pgconn"
@@ -49,6 +51,22 @@ func (q *Query) Explain(ctx context.Context, ids []string) (explained []byte, er
 		return nil
 	})
 	return explained, queryError(err)
+}
+
+// Malformed returns how many of the ids the query cannot take, and why for the first. It is not run.
+func (q *Query) Malformed(ctx context.Context, ids iter.Seq[string]) (count int, example, err error) {
+	p, err := q.currentPlan(ctx)
+	if err != nil {
+		return 0, nil, queryError(err)
+	}
+	for id := range ids {
+		if _, _, cause := p.canonical(id); cause != nil {
+			if count++; count == 1 {
+				example = fmt.Errorf("%q: %w", id, cause)
+			}
+		}
+	}
+	return count, example, nil
 }
 
 // askFor parses ids for the current plan, and leaves out those that are malformed.

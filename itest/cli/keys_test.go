@@ -59,3 +59,9 @@ func TestIDsMaySpanLines(t *testing.T) {
 	require.Equal(t, 4, parse(t, r.Run(append(addKeys, "--ids", "5\n6,7\n", "--ids", "8")...), 0).Added)
 	require.Equal(t, "1 5 6 7 8", text(r, idsInOrder))
 }
+
+func TestKeysAddNamesIDsThatTheQueryCannotTake(t *testing.T) {
+	r := shops(t, 1)
+	require.Contains(t, r.MustRun(words("keys add --list shops --ids 5,five,6.5")...), `2 ids will fail to load, such as "five": malformed id`)
+	require.NotContains(t, r.MustRun(words("keys add --list shops --ids 7")...), "fail")
+}

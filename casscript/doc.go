@@ -1,8 +1,8 @@
 // Package casscript is the only code that changes a cached key.
 //
 // Redis decides every race. A caller takes a [Snapshot] before it reads the
-// database and hands it back with its [Change]; the script applies the change
-// only if the key is still as the snapshot shows it:
+// database and hands it back with its [Change]; a script, or for a large value a
+// transaction, applies the change only if the key is still as the snapshot shows it:
 //
 //  1. A captures the key and reads the old row.
 //  2. A stalls, for any length of time.

@@ -15,8 +15,6 @@ type Store struct {
 	cluster bool
 	clock   atomic.Pointer[clockReading]
 	syncing atomic.Bool
-	// transacts is set once Redis has accepted a transaction.
-	transacts atomic.Bool
 }
 
 // New returns a store on a single server, a Sentinel master or a cluster.

@@ -28,7 +28,7 @@ const (
 // swapLarge carries out the steps that rewrite a large value, and returns those left for the script.
 func (s *Store) swapLarge(ctx context.Context, steps []step, results []Result) (left []step) {
 	// On a cluster, each key would need round trips of its own.
-	if s.cluster || !slices.ContainsFunc(steps, step.large) || !s.mayTransact(ctx) {
+	if s.cluster || !slices.ContainsFunc(steps, step.large) {
 		return steps
 	}
 	var large []step
@@ -51,16 +51,6 @@ func (s *Store) swapLarge(ctx context.Context, steps []step, results []Result) (
 
 func (s step) large() bool { return s.Action == Set && len(s.before) >= watchedBytes }
 
-// mayTransact makes sure that MULTI is allowed. If an ACL refused it, the
-// writes that follow it in the pipeline would run unguarded.
-func (s *Store) mayTransact(ctx context.Context) bool {
-	if !s.transacts.Load() {
-		_, err := s.rdb.TxPipelined(ctx, func(pipe redis.Pipeliner) error { return pipe.Time(ctx).Err() })
-		s.transacts.Store(err == nil)
-	}
-	return s.transacts.Load()
-}
-
 // swapWatched is sent once: go-redis keeps a transaction on one connection, and fails it if that breaks.
 func (s *Store) swapWatched(ctx context.Context, steps []step, results []Result) error {
 	keys := make([]string, len(steps))
@@ -68,6 +58,13 @@ func (s *Store) swapWatched(ctx context.Context, steps []step, results []Result)
 		keys[i] = steps[i].Key
 	}
 	return s.rdb.Watch(ctx, func(tx *redis.Tx) error {
+		// If an ACL refused MULTI, the writes that follow it in the pipeline would run unguarded.
+		if _, err := tx.TxPipelined(ctx, func(trial redis.Pipeliner) error { return trial.Time(ctx).Err() }); err != nil {
+			return err
+		}
+		if err := tx.Watch(ctx, keys...).Err(); err != nil {
+			return err
+		}
 		same, err := stillSame(ctx, tx.Pipeline(), steps)
 		if err != nil {
 			return err
@@ -83,7 +80,7 @@ func (s *Store) swapWatched(ctx context.Context, steps []step, results []Result)
 		}
 		_, err = writes.Exec(ctx)
 		return err
-	}, keys...)
+	})
 }
 
 var rereads = sync.Pool{New: func() any { return new([]byte) }}

@@ -26,11 +26,11 @@ var oldLarge, newLarge = strings.Repeat("old ", 2000), strings.Repeat("new ", 20
 // writing is in the request that holds the writes, and in none before it.
 const writing = "new new "
 
-func newLargeKeys(t *testing.T, acl ...string) *largeKeys {
+func newLargeKeys(t *testing.T) *largeKeys {
 	t.Parallel()
 	server := testbed.Redis(t)
 	k := &largeKeys{direct: server.Client(), proxy: testbed.Proxy(t, server.URL())}
-	require.NoError(t, server.Client().ACLSetUser(t.Context(), "swapper", append([]string{"on", ">secret", "~*", "+@all"}, acl...)...).Err())
+	require.NoError(t, server.Client().ACLSetUser(t.Context(), "swapper", "on", ">secret", "~*", "+@all").Err())
 	proxied := redis.NewClient(&redis.Options{Addr: k.proxy.Addr(), Username: "swapper", Password: "secret", MaxRetries: 3})
 	t.Cleanup(func() { _ = proxied.Close() })
 	k.store = casscript.New(proxied)
@@ -83,7 +83,13 @@ func TestLargeValueThatChangesAfterItsComparison(t *testing.T) {
 	} {
 		for _, acl := range []string{"+multi", "-multi", "-exec", "-watch"} {
 			t.Run(name+" with "+acl, func(t *testing.T) {
-				k, ctx := newLargeKeys(t, acl), t.Context()
+				k, ctx := newLargeKeys(t), t.Context()
+				// The ACL changes after a swap that worked.
+				same := k.changes[1]
+				same.Value = same.Before.Value
+				require.Equal(t, casscript.Applied, k.store.Swap(ctx, []casscript.Change{same})[0].Outcome)
+				require.NoError(t, k.direct.ACLSetUser(ctx, "swapper", acl).Err())
+
 				outcomes := k.swapAround(ctx, k.proxy.HoldRequest(writing), func() { require.NoError(t, k.direct.Do(ctx, c.command...).Err()) })
 				require.Equal(t, []casscript.Outcome{casscript.Refused, casscript.Applied}, outcomes)
 				require.Equal(t, c.want, k.direct.Get(ctx, "a").Val())

@@ -57,7 +57,8 @@ func (j *Job) Vet(ctx context.Context, sample []string) error {
 		keys, now := j.capture(ctx, part[:j.affordable(ctx, part)], nil)
 		rest = rest[len(keys):]
 		if err := outage(keys); err != nil {
-			if unread += len(keys); unread == len(sample) {
+			unread += len(keys)
+			if unread == len(sample) {
 				return err
 			}
 		}

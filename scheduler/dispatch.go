@@ -106,7 +106,7 @@ func (r *runner) refresh(positions []int32, slow bool, done func(*rebuild.Batch)
 				return func() {}
 			}
 		}
-		leave := r.batches.enter(r.ctx, r.job.Weight(len(asks)))
+		leave := r.refreshes.enter(r.ctx, r.job.Weight(len(asks)))
 		batch := r.job.Refresh(r.ctx, asks)
 		leave()
 		if r.ctx.Err() == nil {

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"go.uber.org/zap/zapcore"
+
 	"github.com/preheatd/preheatd/hotkeys"
 	"github.com/preheatd/preheatd/internal/board"
 	"github.com/preheatd/preheatd/internal/follow"
@@ -79,7 +81,7 @@ func (f *following) stand(ctx, life context.Context) {
 	if l == nil {
 		return
 	}
-	f.Log.Info("elected to follow commits")
+	f.Log.Log(f.newsLevel(), "elected to follow commits")
 	stopped := make(chan struct{})
 	f.lease, f.stopped = l, stopped
 	go func() {
@@ -98,7 +100,15 @@ func (f *following) stepDown(life context.Context, signOff func(context.Context)
 	f.lease.release(ctx, signOff)
 	<-f.stopped
 	f.lease = nil
-	f.Log.Info("no longer following commits")
+	f.Log.Log(f.newsLevel(), "no longer following commits")
+}
+
+// newsLevel is low while the lock keeps going round because nobody can follow. The follower logs the cause.
+func (f *following) newsLevel() zapcore.Level {
+	if time.Since(f.standAt) < time.Minute {
+		return zapcore.DebugLevel
+	}
+	return zapcore.InfoLevel
 }
 
 func (f *following) signOff(ctx context.Context) {

@@ -1,6 +1,7 @@
 package scheduler
 
 import (
+	"cmp"
 	"context"
 	"sync"
 
@@ -18,10 +19,11 @@ func newOutbox() *outbox {
 	return &outbox{posts: map[*runner]board.Post{}, ready: make(chan struct{}, 1)}
 }
 
-// put replaces any post of the runner that has not left yet.
+// put replaces any post of the runner that has not left yet, except for its sample.
 func (o *outbox) put(r *runner, post board.Post) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
+	post.Sample = cmp.Or(post.Sample, o.posts[r].Sample)
 	o.posts[r] = post
 	select {
 	case o.ready <- struct{}{}:

@@ -55,9 +55,9 @@ type Scheduler struct {
 
 	// slowLane admits one at a time the batches that are likely to time out, so
 	// that they leave connections for the other lists.
-	slowLane        chan struct{}
-	batches, slices admission
-	tasks           sync.WaitGroup
+	slowLane         chan struct{}
+	refreshes, looks *admission
+	tasks            sync.WaitGroup
 }
 
 // New returns a replica that has not started.
@@ -68,7 +68,7 @@ func New(config Config) *Scheduler {
 	return &Scheduler{
 		Config: config, id: config.Name + "/" + rand.Text()[:8], locks: redislock.New(config.Redis),
 		complaints: newComplaints(config.Log), outbox: newOutbox(), held: map[board.Shard]*holding{}, slowLane: make(chan struct{}, 1),
-		batches: newAdmission(admittedBatches * config.Loads * rebuild.MaxBatchKeys), slices: newAdmission(admittedSlices * sliceKeys),
+		refreshes: newAdmission(batchesPerConnection * config.Loads * rebuild.MaxBatchKeys), looks: newAdmission(slicesAtOnce * sliceKeys),
 	}
 }
 

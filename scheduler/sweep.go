@@ -69,8 +69,9 @@ func (r *runner) awaitBurst() time.Duration {
 		return wait
 	}
 	perKey := r.passLength() / time.Duration(keys)
-	s.burstLeft = min(keys, max(sliceKeys, int(min(r.Tick, time.Second)/max(1, perKey))))
-	pause := perKey * time.Duration(s.burstLeft)
+	burst := min(keys, max(sliceKeys, int(min(r.Tick, time.Second)/max(1, perKey))))
+	s.burstLeft += burst // the last one may have ended in the middle of a slice
+	pause := perKey * time.Duration(burst)
 	s.nextBurst = s.nextBurst.Add(pause)
 	if time.Until(s.nextBurst).Abs() > 2*pause {
 		s.nextBurst = time.Now().Add(pause)
@@ -89,7 +90,6 @@ func (r *runner) keepSweeping() time.Duration {
 		if wait := r.awaitBurst(); wait > 0 {
 			return wait
 		}
-		to = min(to, from+s.burstLeft)
 		s.burstLeft -= to - from
 	}
 	*cursor = to
@@ -100,7 +100,7 @@ func (r *runner) keepSweeping() time.Duration {
 		before[i] = t.entries[from+i].glimpse()
 	}
 	r.async(func() func() {
-		defer r.slices.enter(r.ctx, to-from)()
+		defer r.looks.enter(r.ctx, to-from)()
 		sightings, err := r.job.Look(r.ctx, t.ids.Range(from, to), func(i int, fingerprint uint32) bool {
 			return before[i].kind != rebuild.KindUnknown && before[i].fingerprint == fingerprint
 		})

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 	"unicode"
 
 	"go.uber.org/zap"
@@ -15,8 +16,12 @@ import (
 	"github.com/preheatd/preheatd/rebuild"
 )
 
-// compositeSample is how many ids are looked for in a column of text.
-const compositeSample = 32
+const (
+	// compositeSample is how many ids are looked for in a column of text. With fewer than leastSample, that proves too little.
+	compositeSample, leastSample = 32, 10
+	// lookUpTimeout spares a table that has no index on the column.
+	lookUpTimeout = 2 * time.Second
+)
 
 // misfit refuses a list because a column's values are not its ids.
 func misfit(cause error) error {
@@ -37,7 +42,7 @@ func (t *tail) checkComposite(ctx context.Context, ids *hotkeys.IDSet) error {
 			partial = append(partial, misfit(fmt.Errorf("%s holds none of the sampled ids, but parts of them, such as %q of %q", c, part, id)))
 		}
 	}
-	if len(partial) == len(t.plan.columns) {
+	if len(partial) == len(t.plan.columns) && len(sample) >= leastSample {
 		return partial[0]
 	}
 	for _, err := range partial {
@@ -90,6 +95,8 @@ func (t *tail) lookUp(ctx context.Context, c column, texts []string) (map[string
 	}
 	sql := fmt.Sprintf("SELECT asked.id FROM unnest($1::text[]) asked (id) WHERE EXISTS (SELECT FROM %s t WHERE t.%s = asked.id::%s)",
 		c.table, c.name, c.idType.name)
+	ctx, cancel := context.WithTimeout(ctx, lookUpTimeout)
+	defer cancel()
 	rows, err := t.session.Engine.Source.Query(source.Spec{SQL: sql, Format: raw}).Load(ctx, texts, new([]byte))
 	if err != nil {
 		return nil, err

@@ -146,7 +146,7 @@ func (t *tail) adopt(ctx context.Context, job *rebuild.Job, ids *hotkeys.IDSet) 
 		return nil
 	}
 	if !t.sampled {
-		t.sampled = ids.Len() > 0
+		t.sampled = ids.Len() >= leastSample
 		if err := t.checkComposite(ctx, ids); err != nil {
 			return err
 		}

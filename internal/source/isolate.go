@@ -7,16 +7,21 @@ import (
 	"math/rand/v2"
 	"time"
 
+	"github.com/jackc/pgerrcode"
+
 	"github.com/preheatd/preheatd/internal/pause"
 )
 
 // mayBeOneRow reports an error that a single id or row can cause. A function
-// can raise any code, and some types call a malformed id a syntax error. So these
-// are the classes that cannot be one row's: the connection, the transaction, and
-// the server's resources.
+// can raise any code, so these are the classes that cannot be one row's: the
+// connection, the transaction, the SQL itself, and the server's resources.
 func mayBeOneRow(err error) bool {
-	_, ofTheSQL := errors.AsType[*InvalidError](err)
-	return !ofTheSQL && statementCode(err) != "" && !inClass(err, "08", "25", "28", "3D", "40", "53", "55", "57", "58")
+	if _, ofTheSQL := errors.AsType[*InvalidError](err); ofTheSQL || statementCode(err) == "" {
+		return false
+	}
+	// This is how types such as ltree, tsquery and regrole refuse a malformed value.
+	return inClass(err, pgerrcode.SyntaxError, pgerrcode.InvalidName, pgerrcode.NameTooLong, pgerrcode.UndefinedObject) ||
+		!inClass(err, "08", "0A", "25", "28", "3D", "3F", "40", "42", "53", "55", "57", "58")
 }
 
 const (

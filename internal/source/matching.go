@@ -14,11 +14,11 @@ import (
 type matching uint8
 
 const (
-	byNothing  matching = iota // a single key: any row is its row
-	byInteger                  // the next three compare in Go
-	byUUID                     //
-	byText                     //
-	byPosition                 // Postgres compares, and returns the id's position
+	byNothing matching = iota // a single key: any row is its row
+	byInteger                 // Go compares this and the next two
+	byUUID
+	byText
+	byPosition // Postgres compares, and returns the id's position
 )
 
 var (

@@ -60,6 +60,11 @@ func (q *Query) currentPlan(ctx context.Context) (*plan, error) {
 	if p := q.plan.Load(); p != nil {
 		return p, nil
 	}
+	return q.replan(ctx)
+}
+
+// replan keeps the old plan until there is a new one: other batches need its shape to tell foreign values.
+func (q *Query) replan(ctx context.Context) (*plan, error) {
 	p, err := q.makePlan(ctx)
 	if err == nil {
 		q.plan.Store(p)
@@ -89,12 +94,14 @@ func queryError(err error) error {
 // load runs one statement, and a second with a new plan if a table has changed under the first.
 // Postgres calls a wrong number of result formats a protocol violation.
 func (q *Query) load(ctx context.Context, ids []string, rows []Row, buffer *[]byte) error {
-	old := q.plan.Load()
+	planned := q.plan.Load() != nil
 	err := q.loadOnce(ctx, ids, rows, buffer)
-	if old == nil || !errors.Is(err, errColumnsDiffer) && !inClass(err, pgerrcode.ProtocolViolation, "42") {
+	if !planned || !errors.Is(err, errColumnsDiffer) && !inClass(err, pgerrcode.ProtocolViolation, "42") {
 		return err
 	}
-	q.plan.CompareAndSwap(old, nil)
+	if _, err := q.replan(ctx); err != nil {
+		return err
+	}
 	return q.loadOnce(ctx, ids, rows, buffer)
 }
 

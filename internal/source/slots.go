@@ -16,8 +16,8 @@ import (
 const expressLimit = time.Second
 
 // slots bounds the statements that run at a time. One of them is the express
-// slot, for queries that have been quick. So lists that wait on a locked table,
-// however many, cannot take every connection from the others.
+// slot, for queries that have been quick. So lists that wait on a locked table
+// cannot keep every connection from the others: each has that slot once.
 type slots struct {
 	general chan struct{}
 	express chan struct{} // nil if there is only one slot

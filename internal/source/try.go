@@ -61,7 +61,8 @@ func (q *Query) Malformed(ctx context.Context, ids iter.Seq[string]) (count int,
 	}
 	for id := range ids {
 		if _, _, cause := p.canonical(id); cause != nil {
-			if count++; count == 1 {
+			count++
+			if count == 1 {
 				example = fmt.Errorf("%q: %w", id, cause)
 			}
 		}

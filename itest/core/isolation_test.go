@@ -129,3 +129,22 @@ func TestAnyErrorCodeCanBeOneRows(t *testing.T) {
 	require.Equal(t, summary{Total: 200, Changed: 198, Failed: 2}, summaryOf(t, result.Stdout))
 	require.Contains(t, result.Stderr, `id "100"`)
 }
+
+func TestFunctionThatLostItsTableBreaksTheList(t *testing.T) {
+	r := presentShops(t, 3)
+	r.Exec("CREATE FUNCTION label() RETURNS text LANGUAGE plpgsql AS $$ BEGIN RETURN (SELECT label FROM gone); END $$")
+	setQuery(r, "SELECT id, label() FROM shop WHERE id = ANY($1)")
+	r.Daemon("a")
+	r.Await("the verdict", func() bool { return strings.Contains(r.ShardReport("shops", 0).Broken, `"gone" does not exist`) })
+}
+
+// Without the query's shape, a value that is not the list's would pass for its own.
+func TestFailedQueryKeepsItsShape(t *testing.T) {
+	r := presentShops(t, 1)
+	job := r.Job("shops")
+	require.NoError(t, job.Query.Check(t.Context()))
+	r.Exec("DROP TABLE shop")
+	_, err := job.Query.Load(t.Context(), []string{"1"}, new([]byte))
+	require.ErrorContains(t, err, "does not exist")
+	require.NotEmpty(t, job.Query.Shape().Example)
+}

@@ -136,7 +136,7 @@ func TestAReplicaThatCannotFollowMakesWay(t *testing.T) {
 			r := rig.New(t)
 			r.Shops(1, time.Hour, rig.FollowedShops)
 			r.MustRun("follow", "setup")
-			lost := r.Daemon("a", "--follow-url", strings.Replace(r.PostgresURL, r.DB.Config().ConnConfig.Database, database, 1))
+			lost := r.Daemon("a", "--log-level", "debug", "--follow-url", strings.Replace(r.PostgresURL, r.DB.Config().ConnConfig.Database, database, 1))
 			awaitProblem(r, "shops", cause)
 
 			// Alone, it keeps trying, and the cause stays on show.

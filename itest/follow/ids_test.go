@@ -82,25 +82,29 @@ func TestAColumnThatHoldsPartOfTheIDIsNamed(t *testing.T) {
 		INSERT INTO city VALUES ('new-york', 'old'), ('york', 'old');
 		CREATE TABLE sight (city text PRIMARY KEY)`)
 	const (
-		id        = "acme-corp:eu:12"
 		composite = "SELECT k, name FROM unnest($1::text[]) k JOIN stock ON k = concat_ws(':', tenant, area, item)"
 		cities    = "SELECT id, name FROM city WHERE id = ANY($1)"
 	)
+	var ids []string
+	for item := range 10 {
+		ids = append(ids, fmt.Sprint("acme-corp:eu:", 12+item))
+	}
 	columns := []string{"tenant", "area", "item", "day"}
 	for _, column := range columns {
-		addList(r, column, composite, []string{"public.stock." + column}, id)
+		addList(r, column, composite, []string{"public.stock." + column}, ids...)
 	}
 	// An id may look composite and be whole, and a table may have no row for it yet.
 	addList(r, "city", cities, []string{"public.city.id", "public.sight.city"}, "new-york")
 	addList(r, "unborn", cities, []string{"public.city.id"}, "san-jose")
 	addList(r, "mixed", cities, []string{"public.city.id", "public.stock.tenant"}, "new-york", "acme-corp:1", "acme-corp:2")
-	daemon := start(r, "city", "unborn", "mixed")
+	addList(r, "few", cities, []string{"public.stock.tenant"}, ids[0])
+	daemon := start(r, "city", "unborn", "mixed", "few")
 	for _, column := range columns {
 		awaitProblem(r, column, "public.stock."+column)
 		awaitProblem(r, column, "follow a column that holds the whole id")
 	}
 	require.Regexp(t, `a followed column refreshes nothing.*mixed.*public\.stock\.tenant`, daemon.Stderr())
 
-	r.Exec("UPDATE preheat.hot_keys SET id = 'acme-corp' WHERE list = 'tenant'")
+	r.Exec("UPDATE preheat.hot_keys SET id = 'acme-corp' WHERE list = 'tenant' AND id = $1", ids[0])
 	r.AwaitFollowing("tenant")
 }

@@ -108,6 +108,9 @@ func TestIDsMatchByValueAndKeepTheirKeys(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := presentShops(t, 0)
+			if strings.Contains(c.table, "icu") && !testbed.Value[bool](t, r.PostgresURL, "SELECT bool_or(collprovider = 'i') FROM pg_collation") {
+				t.Skip("this Postgres was built without ICU")
+			}
 			r.Exec("CREATE TABLE thing AS " + c.table)
 			setQuery(r, cmp.Or(c.query, "SELECT * FROM thing WHERE id = ANY($1)"))
 			for _, id := range append(c.ids, c.absent) {

@@ -136,7 +136,7 @@ func TestDeleteThenCommitTenSecondsLater(t *testing.T) {
 	start(r, "shops")
 	defer byHints(r, "shops")()
 
-	tx, commitAt := begin(r, "UPDATE shop SET name = 'new'"), time.After(10*time.Second)
+	tx, commitAt := r.Begin("UPDATE shop SET name = 'new'"), time.After(10*time.Second)
 	r.Del("shop:1")
 	awaitSettled(r, "shop:1")
 	<-commitAt

@@ -44,7 +44,7 @@ func TestAFollowerThatStopsBeforeItStreamsLeavesNoSlot(t *testing.T) {
 	r, _ := private(t)
 	r.Shops(1, time.Hour, rig.FollowedShops)
 	r.MustRun("follow", "setup")
-	open := begin(r, "UPDATE shop SET name = 'new'")
+	open := r.Begin("UPDATE shop SET name = 'new'")
 
 	killed := r.Daemon("a")
 	awaitProblem(r, "shops", "transactions that are open")
@@ -77,7 +77,7 @@ func TestTheSlotHoldsLittleLog(t *testing.T) {
 		return value[bool](r, "SELECT restart_lsn >= $1::text::pg_lsn FROM pg_replication_slots", written)
 	})
 
-	slot, open := slots(r), begin(r, "UPDATE shop SET name = 'new'")
+	slot, open := slots(r), r.Begin("UPDATE shop SET name = 'new'")
 	for range 10 {
 		testbed.Exec(t, busy, "INSERT INTO filler VALUES (1); SELECT pg_switch_wal()")
 	}

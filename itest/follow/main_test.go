@@ -3,12 +3,10 @@
 package follow
 
 import (
-	"context"
 	"strings"
 	"testing"
 	"time"
 
-	"github.com/jackc/pgx/v5"
 	"github.com/stretchr/testify/require"
 
 	"github.com/preheatd/preheatd/internal/testbed"
@@ -97,15 +95,4 @@ func value[T comparable](r *rig.Rig, sql string, args ...any) (v T) {
 // slots names the replication slots of the rig's database.
 func slots(r *rig.Rig) string {
 	return value[string](r, "SELECT coalesce(string_agg(slot_name, ','), '') FROM pg_replication_slots WHERE database = current_database()")
-}
-
-// begin opens a transaction that has run sql.
-func begin(r *rig.Rig, sql string) pgx.Tx {
-	r.T.Helper()
-	tx, err := r.DB.Begin(r.T.Context())
-	require.NoError(r.T, err)
-	r.T.Cleanup(func() { _ = tx.Rollback(context.Background()) })
-	_, err = tx.Exec(r.T.Context(), sql)
-	require.NoError(r.T, err)
-	return tx
 }

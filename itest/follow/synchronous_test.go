@@ -14,7 +14,7 @@ import (
 // hide commits sql so that it is in the log, and waits for a synchronous standby
 // that never comes. No snapshot shows it until reveal is called.
 func hide(r *rig.Rig, sql string) (reveal func()) {
-	tx := begin(r, "SET LOCAL synchronous_commit = on; "+sql)
+	tx := r.Begin("SET LOCAL synchronous_commit = on; " + sql)
 	committed := make(chan error, 1)
 	go func() { committed <- tx.Commit(context.Background()) }()
 	const waiting = "FROM pg_stat_activity WHERE wait_event = 'SyncRep'"

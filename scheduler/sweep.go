@@ -13,6 +13,8 @@ const (
 	// goes faster than that only to stay within longestPass.
 	shardBudget, sharedBudget = 5000, 30_000
 	longestPass               = 30 * time.Second
+	// While more keys than massBacklog are being refreshed at full speed, Redis is the limit, and sweeps leave it most of its time.
+	massBacklog, keysPerBusyPass = 200_000, 1_000_000
 )
 
 // finished is the cursor of a hurried pass that is not under way.
@@ -69,6 +71,9 @@ func (r *runner) awaitBurst() time.Duration {
 		return wait
 	}
 	perKey := r.passLength() / time.Duration(keys)
+	if r.table.queued() > massBacklog && r.dispatch.healthy && r.started.MaxKeysPerSecond == 0 {
+		perKey = max(perKey, longestPass/keysPerBusyPass)
+	}
 	burst := min(keys, max(sliceKeys, int(min(r.Tick, time.Second)/max(1, perKey))))
 	s.burstLeft += burst // the last one may have ended in the middle of a slice
 	pause := perKey * time.Duration(burst)

@@ -161,6 +161,14 @@ func (t *table) scan(now int64) {
 	}
 }
 
+// queued is about how many keys wait.
+func (t *table) queued() (keys int) {
+	for _, queue := range t.queues {
+		keys += len(queue)
+	}
+	return keys
+}
+
 // head returns the first key in a queue, or nil.
 func (t *table) head(p place) *entry {
 	for ; len(t.queues[p]) > 0; t.queues[p] = t.queues[p][1:] {

@@ -8,7 +8,6 @@ import (
 	"os"
 	"os/signal"
 	"runtime"
-	"runtime/debug"
 	"syscall"
 	_ "time/tzdata" // time_zone must work in an image without zone files
 
@@ -37,12 +36,8 @@ func usageError(message string) error { return &exitError{code: exitUsage, cause
 func main() { os.Exit(execute()) }
 
 func execute() int {
-	if os.Getenv("GOGC") == "" {
-		// A large heap is mostly tables without pointers, so collecting often is nearly free. A
-		// small one would be collected every few batches, so untouched memory spaces that out.
-		debug.SetGCPercent(20)
-		defer runtime.KeepAlive(make([]byte, 64<<20))
-	}
+	defer runtime.KeepAlive(make([]byte, ballastBytes))
+	collectAt(busyPercent)
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()

@@ -18,6 +18,7 @@ import (
 	"github.com/preheatd/preheatd/internal/pause"
 	"github.com/preheatd/preheatd/internal/web"
 	"github.com/preheatd/preheatd/migrations"
+	"github.com/preheatd/preheatd/rebuild"
 	"github.com/preheatd/preheatd/scheduler"
 )
 
@@ -75,9 +76,14 @@ func (a *app) run(ctx context.Context, o runOptions) (err error) {
 	}
 	defer s.close()
 
+	noteLoad := collectCloselyWhenIdle()
 	replica.Store(scheduler.New(scheduler.Config{
 		Engine: s.Engine, Redis: s.redis, Name: o.name, Tick: o.tick, Loads: s.loads, MaxStale: o.maxStale, Log: a.log,
-		FollowURL: followURL, Observe: counters.Observe,
+		FollowURL: followURL,
+		Observe: func(list string, batch *rebuild.Batch) {
+			counters.Observe(list, batch)
+			noteLoad(batch.Loaded)
+		},
 	}))
 
 	a.log.Info("started", zap.String("name", o.name), zap.String("version", buildVersion()))

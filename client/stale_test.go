@@ -47,7 +47,7 @@ func TestDueKeysAreRebuiltInBatches(t *testing.T) {
 	}
 	release()
 	f.await("every rebuild", func() bool { return len(slices.Concat(f.loads()...)) == len(ids) })
-	require.LessOrEqual(t, len(f.loads()), 2, "one batch in flight, and the rest")
+	require.LessOrEqual(t, len(f.loads()), 3, "one batch in flight, those that waited, and those that still gathered")
 }
 
 func TestFullQueueDropsRebuildsAndBlocksNoReader(t *testing.T) {

@@ -46,6 +46,7 @@ func (r row) present() bool { return r.By != "" }
 
 type keyState struct {
 	row
+	writtenAt time.Time
 	expiry    time.Time // zero for none
 	announced int64
 	// outdatedAt is when the key last became outdated, and zero while it is not.
@@ -109,7 +110,7 @@ func (c *checker) change(at time.Time, key, event string, apply func(*keyState))
 		k.outdatedAt = at
 		c.evidence.outdatedFills++
 	}
-	if !k.restored && (k.expiry.IsZero() || k.expiry.Sub(k.outdatedAt) > provisionalLife) {
+	if !k.restored && (k.expiry.IsZero() || min(k.expiry.Sub(k.outdatedAt), k.expiry.Sub(k.writtenAt)) > provisionalLife) {
 		c.blame(madeToLast, key)
 	}
 }
@@ -127,7 +128,7 @@ func (c *checker) set(at time.Time, key string, value row, expiry time.Time) {
 				c.evidence.settled = append(c.evidence.settled, lasted)
 			}
 		}
-		k.row, k.expiry = value, expiry
+		k.row, k.expiry, k.writtenAt = value, expiry, at
 	})
 }
 

@@ -97,3 +97,16 @@ func TestCheckerTimesOutdatedValues(t *testing.T) {
 		require.Equal(t, c.want, broken, name)
 	}
 }
+
+// A fill may be rewritten from a newer read, which a later commit outdates again.
+func TestCheckerGivesEachOutdatedValueItsOwnLife(t *testing.T) {
+	for life, violations := range map[time.Duration]int{provisionalLife: 0, provisionalLife + time.Millisecond: 1} {
+		check, began := newChecker([]string{"k"}), time.Now()
+		check.announce(began, "k", 3)
+		check.set(began, "k", row{Version: 1, By: byJob}, began.Add(provisionalLife))
+		rewritten := began.Add(100 * time.Millisecond)
+		check.set(rewritten, "k", row{Version: 2, By: byJob}, rewritten.Add(life))
+		_, found := check.verdict()
+		require.Len(t, found, violations, life)
+	}
+}

@@ -99,12 +99,9 @@ func (s *Store) splitIntoCalls(steps []step) (calls []call) {
 	return calls
 }
 
-// argumentCount is enough for most calls: a key and two strings for each step, and its time if it has its own.
-func (c call) argumentCount() int { return 5 + 4*len(c.steps) }
-
 func (c call) arguments(verb string, lua *string) arguments {
 	first := &c.steps[0]
-	args := append(command(c.argumentCount(), verb), lua, len(c.steps))
+	args := append(command(5+4*len(c.steps), verb), lua, len(c.steps)) // enough for most calls
 	sharedTime, sharedOffset := true, true
 	for i := range c.steps {
 		s := &c.steps[i]

@@ -77,7 +77,7 @@ func (s *Store) captureTogether(ctx context.Context, keys []string, snaps []Snap
 	for i, value := range values.Val() {
 		text, isString := value.(string)
 		expireAt, _ := expiries.at(i)
-		snaps[i] = (Snapshot{Value: bytesOf(text), ExpireAt: expireAt})
+		snaps[i] = Snapshot{Value: bytesOf(text), ExpireAt: expireAt}
 		if isString != snaps[i].Present() {
 			snaps[i].ExpireAt, doubtful, doubtfulKeys = Absent, append(doubtful, i), append(doubtfulKeys, keys[i])
 		}

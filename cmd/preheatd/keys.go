@@ -101,7 +101,7 @@ func malformedWarning(ctx context.Context, s *servers, list hotkeys.List, ids *h
 	}
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
 	defer cancel()
-	count, example, _ := query.Malformed(ctx, ids.All())
+	count, example := query.Malformed(ctx, ids.All())
 	if count == 0 {
 		return ""
 	}

@@ -53,11 +53,12 @@ func (q *Query) Explain(ctx context.Context, ids []string) (explained []byte, er
 	return explained, queryError(err)
 }
 
-// Malformed returns how many of the ids the query cannot take, and why for the first. It is not run.
-func (q *Query) Malformed(ctx context.Context, ids iter.Seq[string]) (count int, example, err error) {
+// Malformed returns how many of the ids the query cannot take, and why for the first.
+// It is not run, and finds none if it cannot be checked.
+func (q *Query) Malformed(ctx context.Context, ids iter.Seq[string]) (count int, example error) {
 	p, err := q.currentPlan(ctx)
 	if err != nil {
-		return 0, nil, queryError(err)
+		return 0, nil
 	}
 	for id := range ids {
 		if _, _, cause := p.canonical(id); cause != nil {
@@ -67,7 +68,7 @@ func (q *Query) Malformed(ctx context.Context, ids iter.Seq[string]) (count int,
 			}
 		}
 	}
-	return count, example, nil
+	return count, example
 }
 
 // askFor parses ids for the current plan, and leaves out those that are malformed.

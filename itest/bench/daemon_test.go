@@ -1,7 +1,6 @@
 package bench
 
 import (
-	"fmt"
 	"regexp"
 	"strconv"
 	"syscall"
@@ -48,9 +47,7 @@ func (s *site) redisNumber(section, field string) float64 {
 // writes counts the keys that swaps have rewritten: each sets an expiry.
 func (s *site) writes() (sum int) {
 	for _, master := range s.masters {
-		var calls int
-		_, _ = fmt.Sscanf(master.InfoMap(s.T.Context(), "commandstats").Item("Commandstats", "cmdstat_pexpireat"), "calls=%d", &calls)
-		sum += calls
+		sum += rig.Calls(s.T.Context(), master, "pexpireat")
 	}
 	return sum
 }

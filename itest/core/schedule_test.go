@@ -1,7 +1,6 @@
 package core
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 	"syscall"
@@ -148,10 +147,7 @@ func TestManyListsDoNotAllCaptureAtOnce(t *testing.T) {
 	r.Exec(`INSERT INTO preheat.lists (name, key_pattern, query, ttl, format)
 		SELECT n, n || ':*', query, ttl, 'raw' FROM preheat.lists, generate_series(1, $1::int) n`, lists)
 	r.Exec("INSERT INTO preheat.hot_keys (list, id) SELECT n, id FROM shop, generate_series(1, $1::int) n", lists)
-	captures := func() (calls int) { // each begins by measuring its keys
-		_, _ = fmt.Sscanf(r.Redis.InfoMap(t.Context(), "commandstats").Item("Commandstats", "cmdstat_strlen"), "calls=%d", &calls)
-		return calls / ids
-	}
+	captures := func() int { return rig.Calls(t.Context(), r.Redis, "strlen") / ids } // each begins by measuring its keys
 	gate := r.Gate("preheatd")
 	r.Daemon("a", "--max-db-conns", "2", "--query-timeout", "5m", "--tick", "1s")
 	began := time.Now()

@@ -1,7 +1,9 @@
 package rig
 
 import (
+	"context"
 	"encoding/json"
+	"fmt"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -57,3 +59,9 @@ func (r *Rig) Envelopes(keys ...string) []Envelope {
 
 // Envelope reads one key.
 func (r *Rig) Envelope(key string) Envelope { return r.Envelopes(key)[0] }
+
+// Calls is how often a Redis server has run a command, in scripts too.
+func Calls(ctx context.Context, server redis.UniversalClient, command string) (calls int) {
+	_, _ = fmt.Sscanf(server.InfoMap(ctx, "commandstats").Item("Commandstats", "cmdstat_"+command), "calls=%d", &calls)
+	return calls
+}

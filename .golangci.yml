@@ -31,31 +31,31 @@ linters:
     depguard:
       rules:
         product:
-          files: ["!$test", "!${base-path}/internal/testbed/**", "!${base-path}/itest/**"]
+          files: ["!$test", "!${base-path}/itest/**"]
           deny:
-            - {pkg: github.com/preheatd/preheatd/internal/testbed, desc: it is for tests only}
+            - {pkg: github.com/preheatd/preheatd/itest/rig, desc: it is for tests only}
             - {pkg: testing$, desc: it is for tests only}
         below-scheduler:
-          files: ["!$test", "${base-path}/rebuild/**", "${base-path}/hotkeys/**", "${base-path}/casscript/**", "${base-path}/envelope/**", "${base-path}/client/**"]
+          files: ["!$test", "${base-path}/rebuild/**", "${base-path}/hotkeys/**", "${base-path}/casscript/**", "${base-path}/internal/format/**", "${base-path}/client/**"]
           deny:
             - {pkg: github.com/preheatd/preheatd/scheduler, desc: imports go one way}
             - {pkg: github.com/go-co-op/gocron, desc: ticks belong to scheduler}
         below-rebuild:
-          files: ["!$test", "${base-path}/hotkeys/**", "${base-path}/casscript/**", "${base-path}/envelope/**", "${base-path}/client/**"]
+          files: ["!$test", "${base-path}/hotkeys/**", "${base-path}/casscript/**", "${base-path}/internal/format/**", "${base-path}/client/**"]
           deny:
             - {pkg: github.com/preheatd/preheatd/rebuild, desc: imports go one way}
         read-side:
-          files: ["!$test", "${base-path}/casscript/**", "${base-path}/envelope/**", "${base-path}/client/**"]
+          files: ["!$test", "${base-path}/casscript/**", "${base-path}/internal/format/**", "${base-path}/client/**"]
           deny:
             - {pkg: github.com/preheatd/preheatd/hotkeys, desc: applications link this package without Postgres}
             - {pkg: github.com/jackc, desc: applications link this package without Postgres}
         formats:
-          files: ["!$test", "${base-path}/envelope/**"]
+          files: ["!$test", "${base-path}/internal/format/**"]
           deny:
             - {pkg: github.com/preheatd/preheatd/casscript, desc: envelope is pure functions}
             - {pkg: github.com/redis, desc: envelope is pure functions}
             - {pkg: github.com/bsm/redislock, desc: envelope is pure functions}
         not-the-client:
-          files: ["!$test", "${base-path}/scheduler/**", "${base-path}/rebuild/**", "${base-path}/hotkeys/**", "${base-path}/casscript/**", "${base-path}/envelope/**"]
+          files: ["!$test", "${base-path}/scheduler/**", "${base-path}/rebuild/**", "${base-path}/hotkeys/**", "${base-path}/casscript/**", "${base-path}/internal/format/**"]
           deny:
             - {pkg: github.com/preheatd/preheatd/client, desc: imports go one way}

@@ -9,12 +9,12 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/preheatd/preheatd/casscript"
-	"github.com/preheatd/preheatd/internal/testbed"
+	"github.com/preheatd/preheatd/itest/rig"
 )
 
 func TestLeaseKeySharesItsKeysSlot(t *testing.T) {
 	t.Parallel()
-	cluster := testbed.Cluster(t, 0)
+	cluster := rig.Cluster(t, 0)
 	keys := []string{"", "shop:1", "user:{7}:profile", "a{}b", "a{}{b}", "a}b", "a{b", "{{a}}", "}{a}", "{a}{b}", "店:\xff}"}
 	random := rand.New(rand.NewPCG(1, 2))
 	for range 500 {
@@ -45,7 +45,7 @@ func TestLeaseKeyMatchesNoKeyPattern(t *testing.T) {
 
 func TestLeaseGuardsTheSwap(t *testing.T) {
 	t.Parallel()
-	ctx, rdb := t.Context(), testbed.Redis(t).Client()
+	ctx, rdb := t.Context(), rig.Redis(t).Client()
 	store := casscript.New(rdb)
 	keys := []string{"kept", "invalidated", "lapsed", "written", "present"}
 	require.NoError(t, rdb.Set(ctx, "present", "old", 0).Err())

@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/preheatd/preheatd/casscript"
-	"github.com/preheatd/preheatd/internal/testbed"
+	"github.com/preheatd/preheatd/itest/rig"
 )
 
 // modelKey is what one key must hold.
@@ -41,8 +41,8 @@ func nearby(random *rand.Rand, value []byte) []byte {
 func TestSwapAgreesWithAModel(t *testing.T) {
 	t.Parallel()
 	for name, connect := range map[string]func(*testing.T) redis.UniversalClient{
-		"single":  func(t *testing.T) redis.UniversalClient { return testbed.Redis(t).Client() },
-		"cluster": func(t *testing.T) redis.UniversalClient { return testbed.Cluster(t, 0).Client() },
+		"single":  func(t *testing.T) redis.UniversalClient { return rig.Redis(t).Client() },
+		"cluster": func(t *testing.T) redis.UniversalClient { return rig.Cluster(t, 0).Client() },
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -139,7 +139,7 @@ func applied(change casscript.Change, before modelKey, result casscript.Result) 
 
 func TestAnotherTypeIsSeenAndSpared(t *testing.T) {
 	t.Parallel()
-	rdb, ctx := testbed.Redis(t).Client(), t.Context()
+	rdb, ctx := rig.Redis(t).Client(), t.Context()
 	store, keys := casscript.New(rdb), []string{"absent", "hash", "string"}
 	require.NoError(t, rdb.HSet(ctx, "hash", "a", "b").Err())
 	require.NoError(t, rdb.Set(ctx, "string", "", 0).Err())
@@ -161,7 +161,7 @@ func TestAnotherTypeIsSeenAndSpared(t *testing.T) {
 
 func TestFillIsMarkedAndOrdinaryWritesAreNot(t *testing.T) {
 	t.Parallel()
-	store, ctx, life := casscript.New(testbed.Redis(t).Client()), t.Context(), casscript.ProvisionalLife.Milliseconds()
+	store, ctx, life := casscript.New(rig.Redis(t).Client()), t.Context(), casscript.ProvisionalLife.Milliseconds()
 	before, err := store.Now(ctx)
 	require.NoError(t, err)
 	store.Swap(ctx, []casscript.Change{{Key: "key", Action: casscript.Fill, Value: []byte("x"), Time: life}})

@@ -10,13 +10,13 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/preheatd/preheatd/casscript"
-	"github.com/preheatd/preheatd/internal/testbed"
+	"github.com/preheatd/preheatd/itest/rig"
 )
 
 // largeKeys is two large values, each captured and with a change that rewrites it.
 type largeKeys struct {
 	direct  redis.UniversalClient
-	proxy   *testbed.FaultProxy
+	proxy   *rig.FaultProxy
 	store   *casscript.Store
 	changes []casscript.Change
 }
@@ -28,8 +28,8 @@ const writing = "new new "
 
 func newLargeKeys(t *testing.T) *largeKeys {
 	t.Parallel()
-	server := testbed.Redis(t)
-	k := &largeKeys{direct: server.Client(), proxy: testbed.Proxy(t, server.URL())}
+	server := rig.Redis(t)
+	k := &largeKeys{direct: server.Client(), proxy: rig.Proxy(t, server.URL())}
 	require.NoError(t, server.Client().ACLSetUser(t.Context(), "swapper", "on", ">secret", "~*", "+@all").Err())
 	proxied := redis.NewClient(&redis.Options{Addr: k.proxy.Addr(), Username: "swapper", Password: "secret", MaxRetries: 3})
 	t.Cleanup(func() { _ = proxied.Close() })
@@ -46,7 +46,7 @@ func newLargeKeys(t *testing.T) *largeKeys {
 }
 
 // swapAround calls meddle while trap holds the swap, and returns the outcomes.
-func (k *largeKeys) swapAround(ctx context.Context, trap *testbed.Trap, meddle func()) (outcomes []casscript.Outcome) {
+func (k *largeKeys) swapAround(ctx context.Context, trap *rig.Trap, meddle func()) (outcomes []casscript.Outcome) {
 	results := make(chan []casscript.Result)
 	go func() { results <- k.store.Swap(ctx, k.changes) }()
 	trap.Await()

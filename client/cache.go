@@ -11,7 +11,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/preheatd/preheatd/casscript"
-	"github.com/preheatd/preheatd/envelope"
+	"github.com/preheatd/preheatd/internal/format"
 )
 
 var (
@@ -29,7 +29,7 @@ type Cache[K ID, V any] struct {
 	cluster bool
 	store   *casscript.Store
 	pattern keyPattern[K]
-	format  *envelope.Format
+	format  *format.Format
 	codec   codec[V]
 	load    Loader[K, V]
 	// keepPersistent: HardTTL was left to its default, so a key without a TTL gets none.
@@ -57,7 +57,7 @@ func New[K ID, V any](rdb redis.UniversalClient, load Loader[K, V], config Confi
 	if err := checkClient(rdb); err != nil {
 		return nil, err
 	}
-	format, err := envelope.Parse(cmp.Or(config.Format, "envelope"), config.TimeZone)
+	format, err := format.Parse(cmp.Or(config.Format, "envelope"), config.TimeZone)
 	if err != nil {
 		return nil, fmt.Errorf("invalid Format: %w", err)
 	}

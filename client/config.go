@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/preheatd/preheatd/envelope"
+	"github.com/preheatd/preheatd/internal/format"
 )
 
 // Mode says what a read does with a value near or past the end of its lifetime.
@@ -27,7 +27,7 @@ const (
 	// Grace is the TTL to which [EarlyAsync] shortens a key.
 	Grace = 5 * time.Second
 	// NoHardTTL as [Config.HardTTL] writes keys without a Redis TTL.
-	NoHardTTL = envelope.NoHardTTL
+	NoHardTTL = format.NoHardTTL
 	// MinTTL leaves room for the marks that preheatd keeps in an expiry.
 	MinTTL = 250 * time.Millisecond
 )
@@ -75,8 +75,8 @@ type Config struct {
 }
 
 // withDefaults returns the configuration in force.
-func (c Config) withDefaults(format *envelope.Format) Config {
-	c.HardTTL = format.HardTTL(c.TTL, c.HardTTL)
+func (c Config) withDefaults(f *format.Format) Config {
+	c.HardTTL = f.HardTTL(c.TTL, c.HardTTL)
 	c.EarlyThreshold = cmp.Or(c.EarlyThreshold, 0.2)
 	c.NotFoundTTL = cmp.Or(c.NotFoundTTL, min(c.TTL, 30*time.Second))
 	c.LoadTimeout = cmp.Or(c.LoadTimeout, 5*time.Second)
@@ -90,9 +90,9 @@ func (c Config) withDefaults(format *envelope.Format) Config {
 	return c
 }
 
-func (c Config) check(format *envelope.Format) error {
+func (c Config) check(f *format.Format) error {
 	// A format with coarse times would store a shorter-lived value as already stale.
-	shortest := MinTTL + time.Duration(max(0, format.Slack()-envelope.SealSpan))*time.Millisecond
+	shortest := MinTTL + time.Duration(max(0, f.Slack()-format.SealSpan))*time.Millisecond
 	switch {
 	case c.KeyPattern == "" || strings.Count(c.KeyPattern, "*") > 1:
 		return fmt.Errorf(`KeyPattern is %q; it must be a key with at most one *, such as "shop:*"`, c.KeyPattern)
@@ -100,7 +100,7 @@ func (c Config) check(format *envelope.Format) error {
 		return fmt.Errorf("TTL is %v; it must be at least %v", c.TTL, shortest)
 	case c.NotFoundTTL != 0 && c.NotFoundTTL < shortest:
 		return fmt.Errorf("NotFoundTTL is %v; it must be at least %v", c.NotFoundTTL, shortest)
-	case c.HardTTL != 0 && !format.HasExpiry():
+	case c.HardTTL != 0 && !f.HasExpiry():
 		return fmt.Errorf("HardTTL is set, but format %q has no expiry of its own: its Redis TTL is TTL", c.Format)
 	case c.HardTTL != 0 && c.HardTTL != NoHardTTL && c.HardTTL < c.TTL+c.TTL/2:
 		return fmt.Errorf("HardTTL is %v; it must be at least 1.5 × TTL (%v), or NoHardTTL", c.HardTTL, c.TTL+c.TTL/2)

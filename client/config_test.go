@@ -8,11 +8,11 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/preheatd/preheatd/client"
-	"github.com/preheatd/preheatd/internal/testbed"
+	"github.com/preheatd/preheatd/itest/rig"
 )
 
 func TestNewNamesTheWrongSetting(t *testing.T) {
-	rdb := connect(t, testbed.Redis(t).Addr())
+	rdb := connect(t, rig.Redis(t).Addr())
 	for want, edit := range map[string]func(*client.Config){
 		"KeyPattern":     func(c *client.Config) { c.KeyPattern = "a:*:*" },
 		"TTL is 60ns":    func(c *client.Config) { c.TTL = 60 },
@@ -35,7 +35,7 @@ func TestNewNamesTheWrongSetting(t *testing.T) {
 }
 
 func TestNewRefusesClientsThatCouldMisread(t *testing.T) {
-	addr := testbed.Redis(t).Addr()
+	addr := rig.Redis(t).Addr()
 	cluster := func(options redis.ClusterOptions) *redis.ClusterClient {
 		options.Addrs = []string{addr}
 		return redis.NewClusterClient(&options)

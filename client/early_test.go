@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/preheatd/preheatd/client"
-	"github.com/preheatd/preheatd/internal/testbed"
+	"github.com/preheatd/preheatd/itest/rig"
 )
 
 // Of the fixture's 100 s TTL, the last 20 s are early.
@@ -49,8 +49,8 @@ func TestEarlyAsyncShortensOnlyWhatItsReaderSaw(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			server := testbed.Redis(t)
-			proxy, f := testbed.Proxy(t, server.URL()), fixtureOn(t, server.Client())
+			server := rig.Redis(t)
+			proxy, f := rig.Proxy(t, server.URL()), fixtureOn(t, server.Client())
 			cache := f.openOn(connect(t, proxy.Addr()), client.Config{Mode: client.EarlyAsync})
 			f.put(1, "cached", early)
 			trap := proxy.HoldRequest("shorten")
@@ -77,8 +77,8 @@ func TestEarlyAsyncShortensOnlyWhatItsReaderSaw(t *testing.T) {
 
 func TestSetCancelsAWaitingShortening(t *testing.T) {
 	t.Parallel()
-	server := testbed.Redis(t)
-	proxy, f := testbed.Proxy(t, server.URL()), fixtureOn(t, server.Client())
+	server := rig.Redis(t)
+	proxy, f := rig.Proxy(t, server.URL()), fixtureOn(t, server.Client())
 	cache := f.openOn(connect(t, proxy.Addr()), client.Config{Mode: client.EarlyAsync, MaxRebuilds: 1})
 	for _, id := range idsUpTo(3) {
 		f.put(id, "cached", early)

@@ -14,7 +14,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/preheatd/preheatd/client"
-	"github.com/preheatd/preheatd/internal/testbed"
+	"github.com/preheatd/preheatd/itest/rig"
 )
 
 var errDatabase = errors.New("the database is down")
@@ -138,8 +138,8 @@ func TestBadIDsFailNoOtherCaller(t *testing.T) {
 
 func TestWithRedisDownLoadsAreCoalescedAndCapped(t *testing.T) {
 	t.Parallel()
-	server := testbed.Redis(t)
-	proxy := testbed.Proxy(t, server.URL())
+	server := rig.Redis(t)
+	proxy := rig.Proxy(t, server.URL())
 	rdb := redis.NewClient(&redis.Options{Addr: proxy.Addr(), MaxRetries: -1})
 	t.Cleanup(func() { require.NoError(t, rdb.Close()) })
 	f := fixtureOn(t, server.Client())
@@ -179,7 +179,7 @@ func TestFullRedisStillServes(t *testing.T) {
 
 // Not parallel: it counts the process's goroutines.
 func TestCloseLeaksNothing(t *testing.T) {
-	f := fixtureOn(t, connect(t, testbed.Redis(t).Addr()))
+	f := fixtureOn(t, connect(t, rig.Redis(t).Addr()))
 	f.put(2, "stale", -time.Second)
 	others := goleak.IgnoreCurrent()
 	cache := f.open(client.Config{MaxLoads: 1, LoadTimeout: time.Minute})

@@ -14,10 +14,10 @@ import (
 
 	"github.com/preheatd/preheatd/casscript"
 	"github.com/preheatd/preheatd/client"
-	"github.com/preheatd/preheatd/internal/testbed"
+	"github.com/preheatd/preheatd/itest/rig"
 )
 
-func TestMain(m *testing.M) { testbed.Main(m) }
+func TestMain(m *testing.M) { rig.Main(m) }
 
 const patience = 20 * time.Second
 
@@ -42,7 +42,7 @@ type fixture struct {
 
 func newFixture(t *testing.T) *fixture {
 	t.Parallel()
-	return fixtureOn(t, connect(t, testbed.Redis(t).Addr()))
+	return fixtureOn(t, connect(t, rig.Redis(t).Addr()))
 }
 
 func fixtureOn(t *testing.T, rdb redis.UniversalClient) *fixture {
@@ -56,7 +56,7 @@ func connect(t *testing.T, addr string) *redis.Client {
 	return rdb
 }
 
-func connectCluster(t *testing.T, cluster *testbed.RedisCluster) *redis.ClusterClient {
+func connectCluster(t *testing.T, cluster *rig.RedisCluster) *redis.ClusterClient {
 	rdb := redis.NewClusterClient(&redis.ClusterOptions{Addrs: []string{cluster.Nodes[0].Addr()}})
 	t.Cleanup(func() { require.NoError(t, rdb.Close()) })
 	return rdb
@@ -132,7 +132,7 @@ func (f *fixture) reported() (errs []error) {
 
 func (f *fixture) await(what string, cond func() bool) {
 	f.t.Helper()
-	testbed.Eventually(f.t, patience, what, cond)
+	rig.Eventually(f.t, patience, what, cond)
 }
 
 func (f *fixture) awaitLoads(n int) {

@@ -9,7 +9,7 @@ import (
 
 	"github.com/preheatd/preheatd/casscript"
 	"github.com/preheatd/preheatd/client"
-	"github.com/preheatd/preheatd/internal/testbed"
+	"github.com/preheatd/preheatd/itest/rig"
 )
 
 func (f *fixture) awaitMisses(cache *shopCache, n uint64) {
@@ -162,8 +162,8 @@ func TestDeadHoldersLeaseLapses(t *testing.T) {
 
 func TestWriteWithALostReplyIsNotResent(t *testing.T) {
 	t.Parallel()
-	server := testbed.Redis(t)
-	proxy := testbed.Proxy(t, server.URL())
+	server := rig.Redis(t)
+	proxy := rig.Proxy(t, server.URL())
 	f := fixtureOn(t, server.Client())
 	cache := f.openOn(connect(t, proxy.Addr()), client.Config{})
 	f.get(cache, 2) // caches the script

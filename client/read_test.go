@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/preheatd/preheatd/client"
-	"github.com/preheatd/preheatd/internal/testbed"
+	"github.com/preheatd/preheatd/itest/rig"
 )
 
 func TestGetTellsFreshStaleAndNotFound(t *testing.T) {
@@ -61,8 +61,8 @@ func TestMissingRowIsCachedBriefly(t *testing.T) {
 func TestGetManyLoadsOnlyTheMissesInBatches(t *testing.T) {
 	t.Parallel()
 	for name, connectTo := range map[string]func(*testing.T) redis.UniversalClient{
-		"single":  func(t *testing.T) redis.UniversalClient { return connect(t, testbed.Redis(t).Addr()) },
-		"cluster": func(t *testing.T) redis.UniversalClient { return connectCluster(t, testbed.Cluster(t, 0)) },
+		"single":  func(t *testing.T) redis.UniversalClient { return connect(t, rig.Redis(t).Addr()) },
+		"cluster": func(t *testing.T) redis.UniversalClient { return connectCluster(t, rig.Cluster(t, 0)) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := fixtureOn(t, connectTo(t))
@@ -94,7 +94,7 @@ func TestGetManyLoadsOnlyTheMissesInBatches(t *testing.T) {
 
 func TestClusterTakesAnyBraces(t *testing.T) {
 	t.Parallel()
-	rdb := connectCluster(t, testbed.Cluster(t, 0))
+	rdb := connectCluster(t, rig.Cluster(t, 0))
 	ids := []string{"1", "{", "}", "{}", "{a}", "}{", ""}
 	for _, pattern := range []string{"a:*", "b:{*}:c", "d:{}:*"} {
 		cache, err := client.New(rdb, func(_ context.Context, ids []string) (map[string]string, error) {

@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/preheatd/preheatd/client"
-	"github.com/preheatd/preheatd/internal/testbed"
+	"github.com/preheatd/preheatd/itest/rig"
 )
 
 // useEveryCommand goes through a miss, a rebuild, a shortening and both writes.
@@ -31,7 +31,7 @@ func (f *fixture) useEveryCommand(rdb redis.UniversalClient) {
 
 func TestDocumentedACLIsEnough(t *testing.T) {
 	t.Parallel()
-	server := testbed.Redis(t)
+	server := rig.Redis(t)
 	require.NoError(t, server.Client().ACLSetUser(t.Context(), "app", "on", ">secret", "~shop:*", "~preheatd:lease:*",
 		"+get", "+mget", "+set", "+setrange", "+del", "+pexpire", "+pexpireat", "+persist", "+pexpiretime", "+time", "+eval", "+evalsha").Err())
 	rdb := redis.NewClient(&redis.Options{Addr: server.Addr(), Username: "app", Password: "secret"})
@@ -41,13 +41,13 @@ func TestDocumentedACLIsEnough(t *testing.T) {
 
 func TestSentinel(t *testing.T) {
 	t.Parallel()
-	rdb := testbed.Sentinel(t).Client()
+	rdb := rig.Sentinel(t).Client()
 	fixtureOn(t, rdb).useEveryCommand(rdb)
 }
 
 func TestCluster(t *testing.T) {
 	t.Parallel()
-	cluster := testbed.Cluster(t, 0)
+	cluster := rig.Cluster(t, 0)
 	f := fixtureOn(t, connectCluster(t, cluster))
 	f.useEveryCommand(f.rdb)
 

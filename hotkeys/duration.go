@@ -10,7 +10,7 @@ import (
 
 	"github.com/jackc/pgerrcode"
 
-	"github.com/preheatd/preheatd/internal/sqlstate"
+	"github.com/preheatd/preheatd/internal/connect/sqlstate"
 )
 
 // ErrDuration marks text that is not a duration.

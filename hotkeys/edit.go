@@ -10,7 +10,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 
-	"github.com/preheatd/preheatd/internal/sqlstate"
+	"github.com/preheatd/preheatd/internal/connect/sqlstate"
 )
 
 // ErrListExists is the refusal to add a list under a name that is taken.

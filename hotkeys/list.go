@@ -7,11 +7,11 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/preheatd/preheatd/envelope"
+	"github.com/preheatd/preheatd/internal/format"
 )
 
 // NoHardTTL is the HardTTL of a list whose keys get no Redis TTL. The table spells it '0'.
-const NoHardTTL = envelope.NoHardTTL
+const NoHardTTL = format.NoHardTTL
 
 // List is a row of preheat.lists. A zero field stands for the column's default.
 type List struct {

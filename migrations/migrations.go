@@ -12,7 +12,7 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/jackc/tern/v2/migrate"
 
-	"github.com/preheatd/preheatd/internal/sqlstate"
+	"github.com/preheatd/preheatd/internal/connect/sqlstate"
 )
 
 //go:embed *.sql

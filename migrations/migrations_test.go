@@ -8,19 +8,19 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/preheatd/preheatd/envelope"
-	"github.com/preheatd/preheatd/internal/testbed"
+	"github.com/preheatd/preheatd/internal/format"
+	"github.com/preheatd/preheatd/itest/rig"
 	"github.com/preheatd/preheatd/migrations"
 )
 
-func TestMain(m *testing.M) { testbed.Main(m) }
+func TestMain(m *testing.M) { rig.Main(m) }
 
 const addShops = `INSERT INTO preheat.lists (name, key_pattern, query, ttl)
 	VALUES ('shops', 'shop:*', 'SELECT 1 WHERE 1 = ANY($1)', '10 minutes')`
 
 func emptyDatabase(t *testing.T) *pgxpool.Pool {
 	t.Parallel()
-	pool, err := pgxpool.New(context.Background(), testbed.Database(t))
+	pool, err := pgxpool.New(context.Background(), rig.Database(t))
 	require.NoError(t, err)
 	t.Cleanup(pool.Close)
 	return pool
@@ -112,7 +112,7 @@ func TestConstraintsNameTheMistake(t *testing.T) {
 		_, err := pool.Exec(t.Context(), sql)
 		require.ErrorContains(t, err, constraint, sql)
 	}
-	for _, named := range envelope.Names() {
+	for _, named := range format.Names() {
 		_, err := pool.Exec(t.Context(), edit+"format = $1", named.Name)
 		require.NoError(t, err)
 	}

@@ -64,7 +64,7 @@ func (j *Job) captureWith(ctx context.Context, read func(context.Context, []stri
 	size, present := 0, 0
 	for i, snap := range snaps {
 		keys[i] = captured{key: names[i], snap: snap}
-		if j.mayHitOwn && strings.HasPrefix(names[i], j.engine.Board.Prefix()) {
+		if j.mayHitOwn && strings.HasPrefix(names[i], j.engine.Coord.Prefix()) {
 			keys[i] = captured{key: names[i], err: errOwnKey}
 			continue
 		}

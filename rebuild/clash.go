@@ -3,7 +3,7 @@ package rebuild
 import (
 	"errors"
 
-	"github.com/preheatd/preheatd/envelope"
+	"github.com/preheatd/preheatd/internal/format"
 )
 
 // clash finds the foreign values that reading alone cannot: those whose data is
@@ -22,7 +22,7 @@ func (j *Job) clash(c *captured, data []byte, now int64) error {
 	}
 	// The seal of a bare value can match by chance, so it excuses only what the
 	// list could itself have written for another row.
-	if against == nil || shape.Freeform && !errors.Is(err, envelope.ErrWrapper) {
+	if against == nil || shape.Freeform && !errors.Is(err, format.ErrWrapper) {
 		return nil
 	}
 	return err

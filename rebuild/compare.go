@@ -5,7 +5,7 @@ import (
 	"context"
 
 	"github.com/preheatd/preheatd/casscript"
-	"github.com/preheatd/preheatd/envelope"
+	"github.com/preheatd/preheatd/internal/format"
 )
 
 // Comparison is one key beside its row.
@@ -13,8 +13,8 @@ type Comparison struct {
 	ID, Key string
 	State   State
 	Stored  casscript.Snapshot
-	Value   envelope.Value // what Stored holds, unless it is foreign
-	Data    []byte         // from Postgres; nil if there is no row
+	Value   format.Value // what Stored holds, unless it is foreign
+	Data    []byte       // from Postgres; nil if there is no row
 	// Outcome is what a refresh would give: Changed, Unchanged, Filled, Missing, Foreign or Failed.
 	Outcome Outcome
 	Err     error // for Foreign and Failed

@@ -88,7 +88,7 @@ func (x *expirer) batch(ctx context.Context, targets []target) (err error) {
 func (x *expirer) shorten(ctx context.Context, targets []target, ids []string) error {
 	engine, list := x.job.engine, x.job.List
 	if list.MaxKeysPerSecond > 0 {
-		if _, err := engine.Board.AwaitCap(ctx, list.Name, len(targets), list.MaxKeysPerSecond); err != nil {
+		if _, err := engine.Coord.AwaitCap(ctx, list.Name, len(targets), list.MaxKeysPerSecond); err != nil {
 			return err
 		}
 	}

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"unicode/utf8"
 
-	"github.com/preheatd/preheatd/envelope"
+	"github.com/preheatd/preheatd/internal/format"
 	"github.com/preheatd/preheatd/internal/plain"
 )
 
@@ -60,7 +60,7 @@ func (c *Comparison) Differences() (differences []Difference) {
 	if c.Value.Data == nil || c.Data == nil {
 		return nil
 	}
-	for _, d := range envelope.Differences(c.Value.Data, c.Data, differencesKept) {
+	for _, d := range format.Differences(c.Value.Data, c.Data, differencesKept) {
 		// Long values are shown from just before the point where they part.
 		same := 0
 		for same < min(len(d.A), len(d.B)) && d.A[same] == d.B[same] {

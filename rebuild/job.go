@@ -10,18 +10,18 @@ import (
 	"time"
 
 	"github.com/preheatd/preheatd/casscript"
-	"github.com/preheatd/preheatd/envelope"
 	"github.com/preheatd/preheatd/hotkeys"
-	"github.com/preheatd/preheatd/internal/board"
-	"github.com/preheatd/preheatd/internal/source"
+	"github.com/preheatd/preheatd/internal/coord"
+	"github.com/preheatd/preheatd/internal/format"
+	"github.com/preheatd/preheatd/internal/load/postgres"
 )
 
 // Engine is the servers that a refresh works with.
 type Engine struct {
 	Registry *hotkeys.Registry
-	Source   *source.Source
+	Source   *postgres.Source
 	Store    *casscript.Store
-	Board    *board.Board
+	Coord    *coord.Coord
 
 	largeRead sync.Mutex
 }
@@ -29,8 +29,8 @@ type Engine struct {
 // Job is the work on one list, as that list is now defined. It is safe for concurrent use.
 type Job struct {
 	List   hotkeys.List
-	Format *envelope.Format
-	Query  *source.Query
+	Format *format.Format
+	Query  *postgres.Query
 	// OverwriteForeign lets refreshes replace strings that the format does not
 	// recognise. Set it before the first use.
 	OverwriteForeign bool
@@ -51,17 +51,17 @@ func (e *BrokenError) Unwrap() error { return e.Cause }
 // IsBroken reports whether err is the list's own fault, so that retrying will not help.
 func IsBroken(err error) bool {
 	_, broken := errors.AsType[*BrokenError](err)
-	_, invalid := errors.AsType[*source.InvalidError](err)
+	_, invalid := errors.AsType[*postgres.InvalidError](err)
 	return broken || invalid
 }
 
 // Query returns a list's format and query. It needs no Redis.
-func (e *Engine) Query(list hotkeys.List) (*envelope.Format, *source.Query, error) {
-	format, err := envelope.Parse(list.Format, list.TimeZone)
+func (e *Engine) Query(list hotkeys.List) (*format.Format, *postgres.Query, error) {
+	format, err := format.Parse(list.Format, list.TimeZone)
 	if err != nil {
 		return nil, nil, &BrokenError{Cause: fmt.Errorf("format: %w", err)}
 	}
-	return format, e.Source.Query(source.Spec{SQL: list.Query, Single: list.KeyPattern.Single(), ValueColumn: list.ValueColumn, Format: format}), nil
+	return format, e.Source.Query(postgres.Spec{SQL: list.Query, Single: list.KeyPattern.Single(), ValueColumn: list.ValueColumn, Format: format}), nil
 }
 
 // Job checks what it can of a list without asking a server.
@@ -74,22 +74,22 @@ func (e *Engine) Job(list hotkeys.List) (*Job, error) {
 		return nil, &BrokenError{Cause: errors.New("the format holds no expiry, so the Redis TTL is ttl: leave hard_ttl unset")}
 	}
 	head, _, _ := strings.Cut(string(list.KeyPattern), "*")
-	if strings.HasPrefix(head, e.Board.Prefix()) {
-		return nil, &BrokenError{Cause: fmt.Errorf("key_pattern begins with %q, which is kept for preheatd's own keys", e.Board.Prefix())}
+	if strings.HasPrefix(head, e.Coord.Prefix()) {
+		return nil, &BrokenError{Cause: fmt.Errorf("key_pattern begins with %q, which is kept for preheatd's own keys", e.Coord.Prefix())}
 	}
 	return &Job{
 		List: list, Format: format, Query: query, engine: e, timing: newTiming(list, format),
-		mayHitOwn: strings.HasPrefix(e.Board.Prefix(), head),
+		mayHitOwn: strings.HasPrefix(e.Coord.Prefix(), head),
 	}, nil
 }
 
 // load reads rows within the list's cap.
-func (j *Job) load(ctx context.Context, ids []string, buffer *[]byte, batch *Batch) (rows []source.Row, err error) {
+func (j *Job) load(ctx context.Context, ids []string, buffer *[]byte, batch *Batch) (rows []postgres.Row, err error) {
 	if err := j.refusal(); err != nil {
 		return nil, err
 	}
 	if limit := j.List.MaxKeysPerSecond; limit > 0 {
-		waited, err := j.engine.Board.AwaitCap(ctx, j.List.Name, len(ids), limit)
+		waited, err := j.engine.Coord.AwaitCap(ctx, j.List.Name, len(ids), limit)
 		if batch.Throttled += waited; err != nil {
 			return nil, err
 		}

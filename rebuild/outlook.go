@@ -4,8 +4,8 @@ import (
 	"time"
 
 	"github.com/preheatd/preheatd/casscript"
-	"github.com/preheatd/preheatd/envelope"
 	"github.com/preheatd/preheatd/hotkeys"
+	"github.com/preheatd/preheatd/internal/format"
 )
 
 // Outlook is what a list's definition means for its keys.
@@ -18,11 +18,11 @@ type Outlook struct {
 
 // OutlookOf needs no server. It takes a broken format for the default one.
 func OutlookOf(list hotkeys.List) Outlook {
-	format, err := envelope.Parse(list.Format, list.TimeZone)
+	f, err := format.Parse(list.Format, list.TimeZone)
 	if err != nil {
-		format, _ = envelope.Parse(hotkeys.DefaultFormat, "")
+		f, _ = format.Parse(hotkeys.DefaultFormat, "")
 	}
-	t := newTiming(list, format)
+	t := newTiming(list, f)
 	outlook := Outlook{Period: time.Duration(t.row.phases*t.row.grain) * time.Millisecond}
 	if t.hardTTL != casscript.NoExpiry {
 		outlook.RedisTTL = time.Duration(t.hardTTL) * time.Millisecond

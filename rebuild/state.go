@@ -7,7 +7,7 @@ import (
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/preheatd/preheatd/casscript"
-	"github.com/preheatd/preheatd/envelope"
+	"github.com/preheatd/preheatd/internal/format"
 )
 
 // Kind is what a key holds.
@@ -41,7 +41,7 @@ type State struct {
 type captured struct {
 	key   string
 	snap  casscript.Snapshot
-	value envelope.Value
+	value format.Value
 	state State
 	err   error // why the key is foreign or unknown
 	// young marks a fill that a read beginning now is too early to settle.

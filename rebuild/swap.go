@@ -6,12 +6,12 @@ import (
 	"errors"
 
 	"github.com/preheatd/preheatd/casscript"
-	"github.com/preheatd/preheatd/envelope"
-	"github.com/preheatd/preheatd/internal/source"
+	"github.com/preheatd/preheatd/internal/format"
+	"github.com/preheatd/preheatd/internal/load/postgres"
 )
 
 // swap writes the rows of the wanted keys.
-func (j *Job) swap(ctx context.Context, s *scratch, rows []source.Row, results []Result) {
+func (j *Job) swap(ctx context.Context, s *scratch, rows []postgres.Row, results []Result) {
 	now := j.engine.Store.EstimateNow()
 	s.values, s.changes = s.values[:0], s.changes[:0]
 	type intent struct {
@@ -81,7 +81,7 @@ func (r *Result) noteSwap(swapped casscript.Result) (applied bool) {
 }
 
 // mayWrite reports whether a loaded row leads to a change. If not, it sets the result.
-func (j *Job) mayWrite(c *captured, row source.Row, result *Result, now int64) bool {
+func (j *Job) mayWrite(c *captured, row postgres.Row, result *Result, now int64) bool {
 	switch {
 	case row.Err == nil && !c.snap.Present() && row.Data == nil && !j.Format.HasExpiry():
 		result.Outcome, result.State = Missing, j.absentForNoRow(c.key, now)
@@ -91,7 +91,7 @@ func (j *Job) mayWrite(c *captured, row source.Row, result *Result, now int64) b
 			return true
 		}
 		result.Outcome, result.Err, result.State = Foreign, err, foreignState(c.state.Fingerprint, now)
-	case errors.Is(row.Err, source.ErrPostponed):
+	case errors.Is(row.Err, postgres.ErrPostponed):
 		result.Outcome, result.Err = Retry, row.Err
 	default:
 		result.fail(row.Err, false)
@@ -100,8 +100,8 @@ func (j *Job) mayWrite(c *captured, row source.Row, result *Result, now int64) b
 }
 
 func (j *Job) checkLimits(value []byte) error {
-	if len(value) > envelope.MaxValueBytes {
-		return source.TooLarge(len(value))
+	if len(value) > format.MaxValueBytes {
+		return postgres.TooLarge(len(value))
 	}
 	return j.Format.CheckLimits(value)
 }
@@ -118,7 +118,7 @@ func (j *Job) outcomeOf(c *captured, data []byte, now int64) Outcome {
 	case old == nil:
 		return Changed
 	// Our own values are always spelled alike, so only an application's need parsing.
-	case bytes.Equal(old, data) || !j.writtenByUs(c, now) && envelope.SameData(old, data):
+	case bytes.Equal(old, data) || !j.writtenByUs(c, now) && format.SameData(old, data):
 		return Unchanged
 	default:
 		return Changed

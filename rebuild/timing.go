@@ -6,8 +6,8 @@ import (
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/preheatd/preheatd/casscript"
-	"github.com/preheatd/preheatd/envelope"
 	"github.com/preheatd/preheatd/hotkeys"
+	"github.com/preheatd/preheatd/internal/format"
 )
 
 // lookAgainWithin is how long a missing row or a foreign value is taken for granted.
@@ -22,9 +22,9 @@ type timing struct {
 	settles bool
 }
 
-func newTiming(list hotkeys.List, format *envelope.Format) timing {
-	slack := format.Slack()
-	if !format.HasExpiry() {
+func newTiming(list hotkeys.List, f *format.Format) timing {
+	slack := f.Slack()
+	if !f.HasExpiry() {
 		slack = casscript.MarkSpan
 	}
 	noRowLife := min(list.TTL, lookAgainWithin)
@@ -32,9 +32,9 @@ func newTiming(list hotkeys.List, format *envelope.Format) timing {
 		row:   newCycle(list.TTL, list.Ahead(), slack),
 		noRow: newCycle(noRowLife, time.Duration(float64(noRowLife)*float64(list.Ahead())/float64(list.TTL)), slack),
 	}
-	hardTTL := format.HardTTL(list.TTL, list.HardTTL)
+	hardTTL := f.HardTTL(list.TTL, list.HardTTL)
 	t.hardTTL, t.fillLife = hardTTL.Milliseconds(), casscript.FillLife(hardTTL)
-	if hardTTL == envelope.NoHardTTL {
+	if hardTTL == format.NoHardTTL {
 		t.hardTTL = casscript.NoExpiry
 	}
 	t.settles = t.fillLife > (casscript.SettleAfter + time.Second).Milliseconds()

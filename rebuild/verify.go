@@ -6,8 +6,8 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 
-	"github.com/preheatd/preheatd/envelope"
 	"github.com/preheatd/preheatd/hotkeys"
+	"github.com/preheatd/preheatd/internal/format"
 	"github.com/preheatd/preheatd/internal/pause"
 )
 
@@ -44,7 +44,7 @@ func (j *Job) Judge(c *Comparison) Verdict {
 		return RowAppeared
 	// A refresh compares bytes if the value has our seal, which it may have by
 	// chance. Only a lone column in a bare value may be text, where spelling counts.
-	case (j.Format.HasExpiry() || j.List.ValueColumn == "") && envelope.SameData(cached, c.Data):
+	case (j.Format.HasExpiry() || j.List.ValueColumn == "") && format.SameData(cached, c.Data):
 		return Matches
 	}
 	return Differs

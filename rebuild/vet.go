@@ -9,7 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/preheatd/preheatd/internal/board"
+	"github.com/preheatd/preheatd/internal/coord"
 )
 
 const (
@@ -84,7 +84,7 @@ func (j *Job) Vet(ctx context.Context, sample []string) error {
 
 // VetUnlessKnown is [Job.Vet] on a sample of the scope, unless a runner has already accepted the list as it is now.
 func (j *Job) VetUnlessKnown(ctx context.Context, scope Scope) error {
-	progress, _, err := j.engine.Board.Progress(ctx, board.Shard{List: j.List.Name})
+	progress, _, err := j.engine.Coord.Progress(ctx, coord.Shard{List: j.List.Name})
 	if err != nil || progress.Vetted == j.List.Definition() {
 		return err
 	}

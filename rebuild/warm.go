@@ -32,7 +32,7 @@ func (j *Job) Warm(ctx context.Context, scope Scope, workers int, progress func(
 	if errors.Is(err, ErrEdited) {
 		// Until it noticed the edit, it may have written over what a daemon had reloaded.
 		if list, readErr := j.engine.Registry.List(ctx, j.List.Name); readErr == nil && list.Definition() != j.List.Definition() {
-			err = errors.Join(err, j.engine.Board.RequestReload(ctx, j.List.Name))
+			err = errors.Join(err, j.engine.Coord.RequestReload(ctx, j.List.Name))
 		}
 	}
 	return summary, err

@@ -11,7 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/preheatd/preheatd/hotkeys"
-	"github.com/preheatd/preheatd/internal/board"
+	"github.com/preheatd/preheatd/internal/coord"
 )
 
 const (
@@ -43,18 +43,18 @@ func (s *Scheduler) elect(life context.Context) {
 		s.complaints.note(life, "Redis cannot be reached", err)
 		return
 	}
-	active := map[board.Shard]hotkeys.List{}
+	active := map[coord.Shard]hotkeys.List{}
 	for _, list := range *lists {
-		for _, shard := range board.ShardsOf(list.Name, list.Shards) {
+		for _, shard := range coord.ShardsOf(list.Name, list.Shards) {
 			if !list.Paused {
 				active[shard] = list
 			}
 		}
 	}
 
-	s.eachHolding(func(shard board.Shard, h *holding) {
+	s.eachHolding(func(shard coord.Shard, h *holding) {
 		_, wanted := active[shard]
-		wanted = wanted && h.lease.lock.Key() == s.Engine.Board.LockKey(shard)
+		wanted = wanted && h.lease.lock.Key() == s.Engine.Coord.LockKey(shard)
 		if wanted && h.lease.alive() {
 			h.vanished = s.renew(ctx, h.lease) || h.vanished
 		}
@@ -63,7 +63,7 @@ func (s *Scheduler) elect(life context.Context) {
 		}
 	})
 	// Also with nothing to run: a successor must know which masters there were.
-	masters, err := s.Engine.Board.Masters(ctx)
+	masters, err := s.Engine.Coord.Masters(ctx)
 	if err != nil {
 		s.complaints.note(life, "a Redis master cannot be identified", err)
 	}
@@ -73,7 +73,7 @@ func (s *Scheduler) elect(life context.Context) {
 	s.brief(ctx, active, masters)
 }
 
-func (s *Scheduler) eachHolding(do func(board.Shard, *holding)) {
+func (s *Scheduler) eachHolding(do func(coord.Shard, *holding)) {
 	var calls errgroup.Group
 	calls.SetLimit(lockCalls)
 	for shard, h := range maps.Clone(s.held) {
@@ -83,12 +83,12 @@ func (s *Scheduler) eachHolding(do func(board.Shard, *holding)) {
 }
 
 func (s *Scheduler) share(ctx, life context.Context, shards int, now int64) (share int, known bool) {
-	self := board.Replica{
+	self := coord.Replica{
 		ID: s.id, Held: len(s.held), Able: s.recent(&s.registryAt),
 		// A dead replica must drop out before its locks do, or nobody's share would cover them.
 		Until: now + (s.leaseLength() - s.Tick).Milliseconds(),
 	}
-	replicas, err := s.Engine.Board.Heartbeat(ctx, self, now)
+	replicas, err := s.Engine.Coord.Heartbeat(ctx, self, now)
 	if err != nil {
 		s.complaints.note(life, "the other replicas cannot be seen", err)
 		return shards, ctx.Err() == nil // free locks still need holders
@@ -98,7 +98,7 @@ func (s *Scheduler) share(ctx, life context.Context, shards int, now int64) (sha
 }
 
 // balance obtains or releases locks until this replica has its share.
-func (s *Scheduler) balance(ctx, life context.Context, active map[board.Shard]hotkeys.List, share int) {
+func (s *Scheduler) balance(ctx, life context.Context, active map[coord.Shard]hotkeys.List, share int) {
 	held := slices.Collect(maps.Keys(s.held))
 	if len(held) > share {
 		patience := ticksBeforeShedding
@@ -118,15 +118,15 @@ func (s *Scheduler) balance(ctx, life context.Context, active map[board.Shard]ho
 	if len(s.held) == share {
 		return
 	}
-	others := slices.DeleteFunc(slices.Collect(maps.Keys(active)), func(shard board.Shard) bool { return s.held[shard] != nil })
-	free := s.Engine.Board.Unlocked(ctx, others)
+	others := slices.DeleteFunc(slices.Collect(maps.Keys(active)), func(shard coord.Shard) bool { return s.held[shard] != nil })
+	free := s.Engine.Coord.Unlocked(ctx, others)
 	rand.Shuffle(len(free), func(i, j int) { free[i], free[j] = free[j], free[i] })
 
 	var calls errgroup.Group
 	calls.SetLimit(lockCalls)
 	for _, shard := range mixed(free, held, active)[:min(len(free), share-len(held))] {
 		calls.Go(func() error {
-			if l := s.obtain(ctx, life, s.Engine.Board.LockKey(shard)); l != nil {
+			if l := s.obtain(ctx, life, s.Engine.Coord.LockKey(shard)); l != nil {
 				s.Log.Info("running a list", zap.String("list", shard.List), zap.Int("shard", shard.Index))
 				s.mu.Lock()
 				defer s.mu.Unlock()
@@ -139,7 +139,7 @@ func (s *Scheduler) balance(ctx, life context.Context, active map[board.Shard]ho
 }
 
 // brief gives each runner its orders for this tick, and replaces those whose list was edited.
-func (s *Scheduler) brief(ctx context.Context, active map[board.Shard]hotkeys.List, masters []string) {
+func (s *Scheduler) brief(ctx context.Context, active map[coord.Shard]hotkeys.List, masters []string) {
 	if len(s.held) == 0 {
 		return
 	}
@@ -153,8 +153,8 @@ func (s *Scheduler) brief(ctx context.Context, active map[board.Shard]hotkeys.Li
 		}
 	}
 	// An answer that is missing now counts as no change, and is noticed at a later tick.
-	requests, _ := s.Engine.Board.ReloadRequests(ctx)
-	evicting := s.Engine.Board.Evicting()
+	requests, _ := s.Engine.Coord.ReloadRequests(ctx)
+	evicting := s.Engine.Coord.Evicting()
 	// A list that has the process to itself keeps every connection busy. Any other leaves one free.
 	workers := 2 * s.Loads
 	if len(s.held) > 1 {
@@ -166,14 +166,14 @@ func (s *Scheduler) brief(ctx context.Context, active map[board.Shard]hotkeys.Li
 			list: list, workers: workers, shardsInAll: len(active), evicting: evicting,
 			// An evicted lock is no sign of a flush, and sweeps that kept starting over would never reach the last keys.
 			sweepAll: h.vanished && !evicting,
-			epoch:    board.Epoch{Definition: list.Definition(), Masters: masters, Request: requests[list.Name]},
+			epoch:    coord.Epoch{Definition: list.Definition(), Masters: masters, Request: requests[list.Name]},
 		})
 		h.vanished = false
 	}
 }
 
 // drop stops a shard's runner and lets another replica have the lock.
-func (s *Scheduler) drop(ctx context.Context, shard board.Shard, h *holding) {
+func (s *Scheduler) drop(ctx context.Context, shard coord.Shard, h *holding) {
 	h.runner.stop()
 	h.lease.release(ctx, h.runner.signOff)
 	s.Log.Info("no longer running a list", zap.String("list", shard.List), zap.Int("shard", shard.Index))
@@ -186,6 +186,6 @@ func (s *Scheduler) drop(ctx context.Context, shard board.Shard, h *holding) {
 func (s *Scheduler) resign(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, resignTimeout)
 	defer cancel()
-	_ = s.Engine.Board.Leave(ctx, s.id) // the heartbeat runs out anyway
-	s.eachHolding(func(shard board.Shard, h *holding) { s.drop(ctx, shard, h) })
+	_ = s.Engine.Coord.Leave(ctx, s.id) // the heartbeat runs out anyway
+	s.eachHolding(func(shard coord.Shard, h *holding) { s.drop(ctx, shard, h) })
 }

@@ -8,8 +8,8 @@ import (
 	"go.uber.org/zap/zapcore"
 
 	"github.com/preheatd/preheatd/hotkeys"
-	"github.com/preheatd/preheatd/internal/board"
-	"github.com/preheatd/preheatd/internal/follow"
+	"github.com/preheatd/preheatd/internal/coord"
+	"github.com/preheatd/preheatd/scheduler/follow"
 )
 
 // following is this replica's part in following commits. One replica does it for all lists.
@@ -38,7 +38,7 @@ func (f *following) tick(life context.Context) {
 	// A replica that cannot read the registry would miss new ids.
 	wanted := f.recent(&f.registryAt) && f.lists.Load() != nil && slices.ContainsFunc(*f.lists.Load(), follow.Wants)
 	// The lock's key moves while its cluster node is dead.
-	keep := wanted && f.lease != nil && f.lease.lock.Key() == f.Engine.Board.FollowLockKey()
+	keep := wanted && f.lease != nil && f.lease.lock.Key() == f.Engine.Coord.FollowLockKey()
 	if keep && f.lease.alive() {
 		f.renew(ctx, f.lease)
 	}
@@ -51,10 +51,10 @@ func (f *following) tick(life context.Context) {
 	if f.lease == nil {
 		return
 	}
-	report := board.FollowReport{Follower: f.Name, At: f.Engine.Store.EstimateNow()}
+	report := coord.FollowReport{Follower: f.Name, At: f.Engine.Store.EstimateNow()}
 	report.Until = report.At + f.leaseLength().Milliseconds()
 	report.Lists, report.Problems = f.follower.Status()
-	if err := f.Engine.Board.PublishFollow(ctx, report); err != nil {
+	if err := f.Engine.Coord.PublishFollow(ctx, report); err != nil {
 		f.complaints.note(life, "the follower's report cannot be published", err)
 	}
 	select {
@@ -77,7 +77,7 @@ func (f *following) stand(ctx, life context.Context) {
 	if _, err := f.Engine.Store.Now(ctx); err != nil { // reports go by Redis's clock
 		return
 	}
-	l := f.obtain(ctx, life, f.Engine.Board.FollowLockKey())
+	l := f.obtain(ctx, life, f.Engine.Coord.FollowLockKey())
 	if l == nil {
 		return
 	}
@@ -112,5 +112,5 @@ func (f *following) newsLevel() zapcore.Level {
 }
 
 func (f *following) signOff(ctx context.Context) {
-	_ = f.Engine.Board.PublishFollow(ctx, board.FollowReport{At: f.Engine.Store.EstimateNow()}) // the last report runs out anyway
+	_ = f.Engine.Coord.PublishFollow(ctx, coord.FollowReport{At: f.Engine.Store.EstimateNow()}) // the last report runs out anyway
 }

@@ -6,8 +6,7 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/preheatd/preheatd/internal/board"
-	"github.com/preheatd/preheatd/internal/gist"
+	"github.com/preheatd/preheatd/internal/coord"
 	"github.com/preheatd/preheatd/rebuild"
 )
 
@@ -34,15 +33,15 @@ const (
 	throttledFor = 3 * time.Second
 )
 
-// journal is what a runner has to report, beside the census.
+// journal is what a runner has to report, beside the keyCounts.
 type journal struct {
-	faults      [faultCount]error
-	troubles    map[string]string
-	lastSuccess int64
-	lastError   string
-	lastGist    string
-	lastErrorAt int64
-	throttledAt time.Time
+	faults        [faultCount]error
+	troubles      map[string]string
+	lastSuccess   int64
+	lastError     string
+	safeLastError string
+	lastErrorAt   int64
+	throttledAt   time.Time
 
 	refreshed         int
 	rate              float64
@@ -59,10 +58,10 @@ func (j *journal) rateSince(t tally, now int64) float64 {
 	return float64(j.refreshed-t.refreshed) * 1000 / float64(max(1, now-t.at))
 }
 
-func (j *journal) continueFrom(last board.Report) {
+func (j *journal) continueFrom(last coord.Report) {
 	j.lastSuccess = last.LastSuccess
 	if j.lastError == "" {
-		j.lastError, j.lastGist, j.lastErrorAt = last.LastError, last.LastErrorGist, last.LastErrorAt
+		j.lastError, j.safeLastError, j.lastErrorAt = last.LastError, last.SafeLastError, last.LastErrorAt
 	}
 }
 
@@ -88,7 +87,7 @@ func cause(err error) string { return fmt.Sprintf("%.*s", causeRunes, err) }
 func (r *runner) note(step fault, err error) {
 	r.journal.faults[step] = err
 	if err != nil && r.ctx.Err() == nil {
-		r.journal.lastError, r.journal.lastGist, r.journal.lastErrorAt = cause(err), gist.Of(faultMessages[step], err), r.now()
+		r.journal.lastError, r.journal.safeLastError, r.journal.lastErrorAt = cause(err), safeMessage(faultMessages[step], err), r.now()
 		r.trouble.note(r.ctx, faultMessages[step], err)
 	}
 }
@@ -116,7 +115,7 @@ func (r *runner) noteBatch(asks []rebuild.Ask, batch *rebuild.Batch) {
 		if result.Outcome == rebuild.Failed && !complained {
 			complained = true
 			j.lastError, j.lastErrorAt = cause(fmt.Errorf("id %q: %w", asks[n].ID, result.Err)), r.now()
-			j.lastGist = gist.Of("an id failed", result.Err)
+			j.safeLastError = safeMessage("an id failed", result.Err)
 			r.trouble.note(r.ctx, "an id failed", result.Err, zap.String("id", asks[n].ID))
 		}
 	}

@@ -5,22 +5,22 @@ import (
 	"context"
 	"sync"
 
-	"github.com/preheatd/preheatd/internal/board"
+	"github.com/preheatd/preheatd/internal/coord"
 )
 
 // outbox gathers the runners' posts, so that many lists share a round trip.
 type outbox struct {
 	mu    sync.Mutex
-	posts map[*runner]board.Post
+	posts map[*runner]coord.Post
 	ready chan struct{}
 }
 
 func newOutbox() *outbox {
-	return &outbox{posts: map[*runner]board.Post{}, ready: make(chan struct{}, 1)}
+	return &outbox{posts: map[*runner]coord.Post{}, ready: make(chan struct{}, 1)}
 }
 
 // put replaces any post of the runner that has not left yet, except for its sample.
-func (o *outbox) put(r *runner, post board.Post) {
+func (o *outbox) put(r *runner, post coord.Post) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	post.Sample = cmp.Or(post.Sample, o.posts[r].Sample)
@@ -32,7 +32,7 @@ func (o *outbox) put(r *runner, post board.Post) {
 }
 
 // take leaves out runners that have stopped: their last word is their sign-off.
-func (o *outbox) take() (posts []board.Post) {
+func (o *outbox) take() (posts []coord.Post) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	for r, post := range o.posts {
@@ -52,7 +52,7 @@ func (s *Scheduler) keepPublishing(life context.Context) {
 		case <-s.outbox.ready:
 		}
 		ctx, cancel := s.tickContext(life)
-		if err := s.Engine.Board.Publish(ctx, s.outbox.take()...); err != nil {
+		if err := s.Engine.Coord.Publish(ctx, s.outbox.take()...); err != nil {
 			s.complaints.note(life, "a report cannot be published", err)
 		}
 		cancel()

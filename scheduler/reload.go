@@ -4,22 +4,22 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/preheatd/preheatd/internal/board"
+	"github.com/preheatd/preheatd/internal/coord"
 	"github.com/preheatd/preheatd/rebuild"
 )
 
 // reload tracks the epoch of a shard. After an edit, a failover or a request,
 // every key is loaded again, due or not.
 type reload struct {
-	loaded board.Epoch // the last whose reload was finished; a successor starts from it
-	target board.Epoch // the one that the keys are marked for
+	loaded coord.Epoch // the last whose reload was finished; a successor starts from it
+	target coord.Epoch // the one that the keys are marked for
 	// round counts reloads, so that a batch from before one does not count towards it.
 	round int
 }
 
 // resumeEpoch takes over from the last runner. With no record, the keys are
 // taken to be current, unless the list has been edited at some time.
-func (r *runner) resumeEpoch(loaded board.Epoch, found bool) {
+func (r *runner) resumeEpoch(loaded coord.Epoch, found bool) {
 	if !found && r.started.Revision == 0 {
 		loaded.Definition = r.started.Definition()
 	}

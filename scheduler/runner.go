@@ -8,14 +8,14 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/preheatd/preheatd/hotkeys"
-	"github.com/preheatd/preheatd/internal/board"
+	"github.com/preheatd/preheatd/internal/coord"
 	"github.com/preheatd/preheatd/rebuild"
 )
 
 // orders is what the election tells a runner each tick.
 type orders struct {
 	list        hotkeys.List
-	epoch       board.Epoch // Masters is empty if they are not known
+	epoch       coord.Epoch // Masters is empty if they are not known
 	workers     int
 	shardsInAll int
 	sweepAll    bool
@@ -26,7 +26,7 @@ type orders struct {
 // owns its state; whatever waits on a server runs beside it, through async.
 type runner struct {
 	*Scheduler
-	shard   board.Shard
+	shard   coord.Shard
 	started hotkeys.List
 	log     *zap.Logger
 	trouble *complaints
@@ -36,7 +36,7 @@ type runner struct {
 	stopped   chan struct{}
 	inbox     chan orders
 	returns   chan func()
-	published atomic.Pointer[board.Report]
+	published atomic.Pointer[coord.Report]
 
 	orders   orders
 	job      *rebuild.Job // nil if the list cannot even be read
@@ -52,7 +52,7 @@ type runner struct {
 // scanPause batches the keys that come due close together.
 const scanPause = 20 * time.Millisecond
 
-func (s *Scheduler) startRunner(life context.Context, shard board.Shard, list hotkeys.List) *runner {
+func (s *Scheduler) startRunner(life context.Context, shard coord.Shard, list hotkeys.List) *runner {
 	r := &runner{
 		Scheduler: s, shard: shard, started: list, table: &table{nextDue: never}, sweep: sweep{all: finished, unseen: finished},
 		log:     s.Log.With(zap.String("list", shard.List), zap.Int("shard", shard.Index)),

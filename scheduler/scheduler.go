@@ -15,7 +15,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/preheatd/preheatd/hotkeys"
-	"github.com/preheatd/preheatd/internal/board"
+	"github.com/preheatd/preheatd/internal/coord"
 	"github.com/preheatd/preheatd/rebuild"
 )
 
@@ -49,7 +49,7 @@ type Scheduler struct {
 	outbox     *outbox
 
 	mu   sync.Mutex // guards held; only the election changes it
-	held map[board.Shard]*holding
+	held map[coord.Shard]*holding
 	// ticksOverShare delays a release until other replicas' heartbeats have caught up.
 	ticksOverShare int
 
@@ -67,7 +67,7 @@ func New(config Config) *Scheduler {
 	}
 	return &Scheduler{
 		Config: config, id: config.Name + "/" + rand.Text()[:8], locks: redislock.New(config.Redis),
-		complaints: newComplaints(config.Log), outbox: newOutbox(), held: map[board.Shard]*holding{}, slowLane: make(chan struct{}, 1),
+		complaints: newComplaints(config.Log), outbox: newOutbox(), held: map[coord.Shard]*holding{}, slowLane: make(chan struct{}, 1),
 		refreshes: newAdmission(batchesPerConnection * config.Loads * rebuild.MaxBatchKeys), looks: newAdmission(slicesAtOnce * sliceKeys),
 	}
 }
@@ -115,7 +115,7 @@ func (s *Scheduler) tickContext(life context.Context) (context.Context, context.
 // View is what this replica knows, without asking a server.
 type View struct {
 	Lists   []hotkeys.List // the whole registry, as last read
-	Reports []board.Report // of the shards that this replica runs
+	Reports []coord.Report // of the shards that this replica runs
 	// Whether each server has answered within the last few ticks.
 	PostgresUp, RedisUp bool
 }

@@ -4,7 +4,7 @@ import (
 	"time"
 
 	"github.com/preheatd/preheatd/hotkeys"
-	"github.com/preheatd/preheatd/internal/board"
+	"github.com/preheatd/preheatd/internal/coord"
 	"github.com/preheatd/preheatd/rebuild"
 )
 
@@ -77,8 +77,8 @@ func (r *runner) keepSetUp() {
 func (r *runner) inherit() {
 	r.setup.busy = true
 	r.async(func() func() {
-		progress, found, err := r.Engine.Board.Progress(r.ctx, r.shard)
-		reports, _ := r.Engine.Board.Reports(r.ctx, []board.Shard{r.shard}) // only for display
+		progress, found, err := r.Engine.Coord.Progress(r.ctx, r.shard)
+		reports, _ := r.Engine.Coord.Reports(r.ctx, []coord.Shard{r.shard}) // only for display
 		return func() {
 			r.setup.busy = false
 			if err != nil {

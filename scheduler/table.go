@@ -4,7 +4,7 @@ import (
 	"math"
 
 	"github.com/preheatd/preheatd/hotkeys"
-	"github.com/preheatd/preheatd/internal/board"
+	"github.com/preheatd/preheatd/internal/coord"
 	"github.com/preheatd/preheatd/rebuild"
 )
 
@@ -211,8 +211,8 @@ func (t *table) nextBatch(limit, fills int, now, patience int64) []int32 {
 	return batch
 }
 
-// census counts the keys. owed is how many still wait for a reload that can succeed.
-func (t *table) census(now int64) (c board.Census, owed int) {
+// keyCounts counts the keys. owed is how many still wait for a reload that can succeed.
+func (t *table) keyCounts(now int64) (c coord.KeyCounts, owed int) {
 	var kinds [rebuild.KindForeign + 1]int
 	for i := range t.entries {
 		e := &t.entries[i]

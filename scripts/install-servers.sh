@@ -1,6 +1,6 @@
 #!/bin/sh
 # Installs whichever of the named programs is missing, with apt or Homebrew.
-# It looks where internal/throwaway does.
+# It looks where internal/demo/throwaway does.
 #
 # Usage: install-servers.sh [postgres] [redis] [pgbouncer] [cc] [faketime]
 set -eu

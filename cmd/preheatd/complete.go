@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/preheatd/preheatd/envelope"
+	"github.com/preheatd/preheatd/internal/format"
 	"github.com/preheatd/preheatd/internal/plain"
 )
 
@@ -32,7 +32,7 @@ func (a *app) completeList(command *cobra.Command, _ []string, _ string) (names 
 
 func formatNames() []cobra.Completion {
 	names := []cobra.Completion{"raw"}
-	for _, named := range envelope.Names() {
+	for _, named := range format.Names() {
 		names = append(names, named.Name)
 	}
 	return names

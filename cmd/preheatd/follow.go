@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/preheatd/preheatd/internal/connect"
-	"github.com/preheatd/preheatd/internal/follow"
+	"github.com/preheatd/preheatd/scheduler/follow"
 )
 
 func (a *app) followCommand() *cobra.Command {

@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/preheatd/preheatd/hotkeys"
-	"github.com/preheatd/preheatd/internal/idfile"
+	"github.com/preheatd/preheatd/internal/ops/idfile"
 )
 
 // selection is a list, and perhaps some ids of it.

@@ -10,8 +10,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/preheatd/preheatd/casscript"
-	"github.com/preheatd/preheatd/internal/diagnose"
 	"github.com/preheatd/preheatd/internal/plain"
+	"github.com/preheatd/preheatd/internal/status"
 	"github.com/preheatd/preheatd/rebuild"
 )
 
@@ -33,7 +33,7 @@ refreshed. It writes nothing. If Postgres fails, it still shows what Redis has, 
 	}
 }
 
-func (a *app) inspect(ctx context.Context, key string) (*diagnose.Diagnosis, error) {
+func (a *app) inspect(ctx context.Context, key string) (*status.Diagnosis, error) {
 	rdb, err := a.openRedis(ctx)
 	if err != nil {
 		return nil, err
@@ -41,15 +41,15 @@ func (a *app) inspect(ctx context.Context, key string) (*diagnose.Diagnosis, err
 	s, err := a.openDatabases(ctx, 0)
 	if err != nil {
 		defer func() { _ = rdb.Close() }()
-		diagnosis, _ := diagnose.RedisSide(ctx, casscript.New(rdb), key) // one error is enough to begin with
+		diagnosis, _ := status.RedisSide(ctx, casscript.New(rdb), key) // one error is enough to begin with
 		return diagnosis, err
 	}
 	s.useRedis(rdb, a.keyPrefix)
 	defer s.close()
-	return diagnose.Key(ctx, s.Engine, key)
+	return status.Key(ctx, s.Engine, key)
 }
 
-type inspectResult struct{ *diagnose.Diagnosis }
+type inspectResult struct{ *status.Diagnosis }
 
 var verdictTexts = map[rebuild.Verdict]string{
 	rebuild.Matches:     "agrees",
@@ -122,7 +122,7 @@ func (r inspectResult) moment(t *time.Time) string {
 	switch {
 	case t == nil:
 		return ""
-	case t.Sub(r.Now).Abs() <= diagnose.Instant:
+	case t.Sub(r.Now).Abs() <= status.Instant:
 		return "now"
 	case t.After(r.Now):
 		return fmt.Sprintf("in %s, at %s", roughly(t.Sub(r.Now)), clock(*t, r.Now))

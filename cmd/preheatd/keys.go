@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/preheatd/preheatd/hotkeys"
-	"github.com/preheatd/preheatd/internal/trial"
+	"github.com/preheatd/preheatd/internal/ops"
 )
 
 func (a *app) keysCommand() *cobra.Command {
@@ -84,7 +84,7 @@ func addKeys(ctx context.Context, s *servers, list hotkeys.List, ids *hotkeys.ID
 	added, err := s.Registry.AddIDs(ctx, list, ids)
 	r := keysResult{List: list.Name, Given: ids.Len(), Added: added, IDs: list.IDCount + added, Warnings: []string{}}
 	r.summary = fmt.Sprintf("%s added, %d registered already", counted(added, "id"), r.Given-added)
-	if warning := trial.CapWarning(list, r.IDs); warning != "" {
+	if warning := ops.CapWarning(list, r.IDs); warning != "" {
 		r.Warnings = append(r.Warnings, warning)
 	}
 	if warning := malformedWarning(ctx, s, list, ids); warning != "" {

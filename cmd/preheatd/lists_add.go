@@ -10,10 +10,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/preheatd/preheatd/envelope"
 	"github.com/preheatd/preheatd/hotkeys"
+	"github.com/preheatd/preheatd/internal/format"
+	"github.com/preheatd/preheatd/internal/ops"
 	"github.com/preheatd/preheatd/internal/plain"
-	"github.com/preheatd/preheatd/internal/trial"
 )
 
 type addOptions struct {
@@ -45,7 +45,7 @@ that belong to another list or to preheatd. Durations are spelled 10m, "10 minut
 			if errors.Is(err, hotkeys.ErrDuration) {
 				return usageError(err.Error())
 			}
-			if errors.Is(err, envelope.ErrNeedsZone) {
+			if errors.Is(err, format.ErrNeedsZone) {
 				return fmt.Errorf("%w; give it with --time-zone", err)
 			}
 			return err
@@ -102,7 +102,7 @@ func (a *app) addList(ctx context.Context, o addOptions) error {
 	}
 	list := *plan.Edits[0].After
 
-	t := trial.Trial{Engine: s.Engine, Redis: s.redis, Lists: plan.Result}
+	t := ops.Validator{Engine: s.Engine, Redis: s.redis, Lists: plan.Result}
 	if o.like != "" {
 		var id string
 		if list.Format, id, err = t.Learn(ctx, list, o.like); err != nil {
@@ -127,7 +127,7 @@ type addResult struct {
 	List   hotkeys.Spec `json:"list"`
 	Like   string       `json:"like,omitempty"`
 	DryRun bool         `json:"dry_run"`
-	trial.Report
+	ops.Report
 }
 
 func (r addResult) writeText(w *strings.Builder) {

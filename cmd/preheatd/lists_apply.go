@@ -8,8 +8,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/preheatd/preheatd/hotkeys"
+	"github.com/preheatd/preheatd/internal/ops"
 	"github.com/preheatd/preheatd/internal/plain"
-	"github.com/preheatd/preheatd/internal/trial"
 )
 
 type applyOptions struct {
@@ -51,9 +51,9 @@ func (a *app) applyLists(ctx context.Context, o applyOptions) error {
 	}
 
 	result := applyResult{DryRun: o.dryRun, Changes: []listChange{}, Unchanged: len(plan.Result), StillPaused: append([]string{}, plan.StillPaused...)}
-	t := trial.Trial{Engine: s.Engine, Redis: s.redis, Lists: plan.Result}
+	t := ops.Validator{Engine: s.Engine, Redis: s.redis, Lists: plan.Result}
 	for _, edit := range plan.Edits {
-		change := listChange{List: edit.Name(), Action: edit.Action(), Fields: edit.Fields(), Report: trial.Report{Warnings: []string{}}}
+		change := listChange{List: edit.Name(), Action: edit.Action(), Fields: edit.Fields(), Report: ops.Report{Warnings: []string{}}}
 		if edit.After != nil {
 			result.Unchanged--
 		}
@@ -91,7 +91,7 @@ type listChange struct {
 	Action string                `json:"action"`
 	Fields []hotkeys.FieldChange `json:"fields"`
 	Expiry *expiry               `json:"expiry,omitzero"`
-	trial.Report
+	ops.Report
 }
 
 func (c listChange) summary() string {

@@ -14,9 +14,9 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/preheatd/preheatd/internal/connect"
-	"github.com/preheatd/preheatd/internal/metrics"
 	"github.com/preheatd/preheatd/internal/pause"
-	"github.com/preheatd/preheatd/internal/web"
+	"github.com/preheatd/preheatd/internal/status/metrics"
+	"github.com/preheatd/preheatd/internal/status/web"
 	"github.com/preheatd/preheatd/migrations"
 	"github.com/preheatd/preheatd/rebuild"
 	"github.com/preheatd/preheatd/scheduler"

@@ -10,9 +10,9 @@ import (
 
 	"github.com/preheatd/preheatd/casscript"
 	"github.com/preheatd/preheatd/hotkeys"
-	"github.com/preheatd/preheatd/internal/board"
 	"github.com/preheatd/preheatd/internal/connect"
-	"github.com/preheatd/preheatd/internal/source"
+	"github.com/preheatd/preheatd/internal/coord"
+	"github.com/preheatd/preheatd/internal/load/postgres"
 	"github.com/preheatd/preheatd/migrations"
 	"github.com/preheatd/preheatd/rebuild"
 )
@@ -101,7 +101,7 @@ func (a *app) openDatabases(ctx context.Context, spare int) (*servers, error) {
 			return nil, fmt.Errorf("--source-url: %w", err)
 		}
 	}
-	s.Engine = &rebuild.Engine{Registry: registry, Source: source.New(s.sourcePool, pool, s.loads, a.queryTimeout)}
+	s.Engine = &rebuild.Engine{Registry: registry, Source: postgres.New(s.sourcePool, pool, s.loads, a.queryTimeout)}
 	return s, nil
 }
 
@@ -132,7 +132,7 @@ func (a *app) openRedis(ctx context.Context) (redis.UniversalClient, error) {
 }
 
 func (s *servers) useRedis(rdb redis.UniversalClient, prefix string) {
-	s.redis, s.Store, s.Board = rdb, casscript.New(rdb), board.New(rdb, prefix)
+	s.redis, s.Store, s.Coord = rdb, casscript.New(rdb), coord.New(rdb, prefix)
 }
 
 // workers is how many batches to have under way: twice as many as can load, so that Redis works meanwhile.

@@ -11,8 +11,8 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"github.com/preheatd/preheatd/internal/board"
 	"github.com/preheatd/preheatd/internal/connect"
+	"github.com/preheatd/preheatd/internal/coord"
 )
 
 // settings are the flags of every command.
@@ -37,7 +37,7 @@ func (s *settings) register(flags *pflag.FlagSet) {
 	flags.StringVar(&s.redisTLS.CA, "redis-ca-file", "", "PEM file of the CA that signed the Redis certificates")
 	flags.StringVar(&s.redisTLS.Cert, "redis-cert-file", "", "PEM file of a client certificate for Redis")
 	flags.StringVar(&s.redisTLS.Key, "redis-key-file", "", "PEM file of that certificate's key")
-	flags.StringVar(&s.keyPrefix, "key-prefix", board.DefaultPrefix, "begins the names of preheatd's own Redis keys")
+	flags.StringVar(&s.keyPrefix, "key-prefix", coord.DefaultPrefix, "begins the names of preheatd's own Redis keys")
 	flags.IntVar(&s.maxDBConns, "max-db-conns", 4, "most Postgres connections of this process")
 	flags.DurationVar(&s.queryTimeout, "query-timeout", 10*time.Second, "longest that list SQL may run")
 	flags.BoolVar(&s.json, "json", false, "print the result as JSON")

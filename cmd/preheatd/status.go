@@ -11,9 +11,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/preheatd/preheatd/hotkeys"
-	"github.com/preheatd/preheatd/internal/board"
-	"github.com/preheatd/preheatd/internal/overview"
+	"github.com/preheatd/preheatd/internal/coord"
 	"github.com/preheatd/preheatd/internal/plain"
+	"github.com/preheatd/preheatd/internal/status"
 )
 
 // troublesShown is how many of a list's troubled ids the text names, beside other lists.
@@ -55,7 +55,7 @@ func (a *app) status(ctx context.Context, only string, runs int) error {
 	if result.Runs, err = s.Registry.Runs(ctx, only, runs); err != nil {
 		return err
 	}
-	if result.view, err = overview.Read(ctx, s.Engine, lists); err != nil {
+	if result.view, err = status.Read(ctx, s.Engine, lists); err != nil {
 		return err
 	}
 	if err := result.view.LookAtUnrun(ctx, s.Engine); err != nil {
@@ -71,12 +71,12 @@ func (a *app) status(ctx context.Context, only string, runs int) error {
 type statusResult struct {
 	Lists []listStatus  `json:"lists"`
 	Runs  []hotkeys.Run `json:"runs"`
-	view  overview.Overview
+	view  status.Overview
 }
 
 type listStatus struct {
 	Name          string          `json:"name"`
-	State         overview.State  `json:"state"`
+	State         status.State    `json:"state"`
 	Paused        bool            `json:"paused"`
 	Runners       []string        `json:"runners"`
 	Keys          int             `json:"keys"`
@@ -96,27 +96,27 @@ type listStatus struct {
 	Broken        string          `json:"broken,omitzero"`
 	Following     *bool           `json:"following,omitzero"`
 	FollowProblem string          `json:"follow_problem,omitzero"`
-	Troubles      []board.Trouble `json:"troubles"`
+	Troubles      []coord.Trouble `json:"troubles"`
 }
 
-func newListStatus(l overview.List) listStatus {
-	status := listStatus{
+func newListStatus(l status.List) listStatus {
+	out := listStatus{
 		Name: l.Definition.Name, State: l.State, Paused: l.Definition.Paused, Runners: append([]string{}, l.Runners...),
 		Keys: l.Keys, Checked: l.Checked, Sample: l.Checked < l.Keys || l.MoreKeys, Unreadable: l.Unreadable,
 		Missing: l.Missing, Overdue: l.Overdue, Foreign: l.Foreign, Failing: l.Failing,
 		Rate: l.Rate, Throttled: l.Throttled, ETASeconds: l.ETA.Seconds(), LastError: l.LastError, Broken: l.Broken,
-		FollowProblem: l.FollowProblem, Troubles: append([]board.Trouble{}, l.Troubles...),
+		FollowProblem: l.FollowProblem, Troubles: append([]coord.Trouble{}, l.Troubles...),
 	}
 	if l.LastSuccess != 0 {
-		status.LastSuccess = time.UnixMilli(l.LastSuccess).UTC()
+		out.LastSuccess = time.UnixMilli(l.LastSuccess).UTC()
 	}
 	if l.LastErrorAt != 0 {
-		status.LastErrorAt = time.UnixMilli(l.LastErrorAt).UTC()
+		out.LastErrorAt = time.UnixMilli(l.LastErrorAt).UTC()
 	}
-	if overview.WantsFollowing(l.Definition) {
-		status.Following = new(l.FollowProblem == "")
+	if status.WantsFollowing(l.Definition) {
+		out.Following = new(l.FollowProblem == "")
 	}
-	return status
+	return out
 }
 
 func (r statusResult) writeText(w *strings.Builder) {
@@ -134,7 +134,7 @@ func (r statusResult) writeText(w *strings.Builder) {
 	}
 	for _, l := range r.view.Lists {
 		row(l.Definition.Name, string(l.State), l.RunBy(), l.KeyCount(),
-			l.Count(l.Missing), l.Count(l.Overdue), l.Count(l.Foreign), overview.Rate(l.Rate), r.view.Ago(l.LastSuccess))
+			l.Count(l.Missing), l.Count(l.Overdue), l.Count(l.Foreign), status.Rate(l.Rate), r.view.Ago(l.LastSuccess))
 	}
 	for i, l := range r.view.Lists {
 		notes := r.notes(l, r.Lists[i].Sample)
@@ -153,14 +153,14 @@ func (r statusResult) writeText(w *strings.Builder) {
 	for _, run := range r.Runs {
 		took := "-"
 		if run.FinishedAt != nil {
-			took = overview.Span(run.FinishedAt.Sub(run.StartedAt))
+			took = status.Span(run.FinishedAt.Sub(run.StartedAt))
 		}
 		row(run.StartedAt.Local().Format("2006-01-02 15:04:05 MST"), run.List, run.Operator, took, run.Command, cmp.Or(run.Outcome, "still running, or killed"))
 	}
 	_ = table.Flush() // w keeps the error
 }
 
-func (r statusResult) notes(l overview.List, sample bool) []string {
+func (r statusResult) notes(l status.List, sample bool) []string {
 	notes := l.Notes()
 	if l.FollowProblem != "" {
 		notes = append(notes, "Not followed because: "+l.FollowProblem)
@@ -169,7 +169,7 @@ func (r statusResult) notes(l overview.List, sample bool) []string {
 		notes = append(notes, "Some keys cannot be read: "+l.Unreadable)
 	}
 	if sample && l.Checked > 0 && l.Unchecked == 0 {
-		notes = append(notes, fmt.Sprintf("The counts are of a sample: %s of %s keys.", overview.Number(l.Checked), l.KeyCount()))
+		notes = append(notes, fmt.Sprintf("The counts are of a sample: %s of %s keys.", status.Number(l.Checked), l.KeyCount()))
 	}
 	if l.Broken != "" {
 		notes = append(notes, "Broken: "+l.Broken)

@@ -16,7 +16,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 
-	"github.com/preheatd/preheatd/internal/sqlstate"
+	"github.com/preheatd/preheatd/internal/connect/sqlstate"
 )
 
 // ErrUnusable marks a failure that waiting will not cure: a malformed URL,

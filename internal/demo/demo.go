@@ -10,8 +10,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/preheatd/preheatd/internal/demo/throwaway"
 	"github.com/preheatd/preheatd/internal/pause"
-	"github.com/preheatd/preheatd/internal/throwaway"
 )
 
 // Report is what the demo measured.

@@ -63,7 +63,7 @@ func (t *take) startFollowing(ctx context.Context) error {
 	}
 	var problem string
 	if _, err := await(ctx, "a replica to follow commits", func() (following bool, _ error) {
-		report, err := t.board().FollowReport(ctx)
+		report, err := t.coord().FollowReport(ctx)
 		following, problem = report.Following("shops", time.Now().UnixMilli())
 		return following, err
 	}); err != nil {

@@ -15,8 +15,8 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/redis/go-redis/v9"
 
-	"github.com/preheatd/preheatd/internal/board"
-	"github.com/preheatd/preheatd/internal/throwaway"
+	"github.com/preheatd/preheatd/internal/coord"
+	"github.com/preheatd/preheatd/internal/demo/throwaway"
 	"github.com/preheatd/preheatd/migrations"
 )
 
@@ -153,13 +153,13 @@ func (s *stage) statusPage() string {
 	return ""
 }
 
-func (s *stage) board() *board.Board { return board.New(s.rdb, board.DefaultPrefix) }
+func (s *stage) coord() *coord.Coord { return coord.New(s.rdb, coord.DefaultPrefix) }
 
 // report is how the list of shops is doing, by its runner's account.
-func (s *stage) report(ctx context.Context) (board.Report, error) {
-	reports, err := s.board().Reports(ctx, board.ShardsOf("shops", 1))
+func (s *stage) report(ctx context.Context) (coord.Report, error) {
+	reports, err := s.coord().Reports(ctx, coord.ShardsOf("shops", 1))
 	if err != nil {
-		return board.Report{}, err
+		return coord.Report{}, err
 	}
 	return reports[0], nil
 }

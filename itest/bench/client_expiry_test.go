@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/preheatd/preheatd/internal/testbed"
+	"github.com/preheatd/preheatd/itest/rig"
 )
 
 // The workload: a few instances of an application read keys of Zipf popularity
@@ -47,7 +47,7 @@ type expiryResult struct {
 // keys expire. PREHEATD_BENCH_PLOT names an SVG file for the last round's time series.
 func BenchmarkClientExpiry(b *testing.B) {
 	bed := newExpiryBed(b)
-	testbed.Binary(b) // built before any rival is timed
+	rig.Binary(b) // built before any rival is timed
 	rivals := []struct {
 		name  string
 		start func(*testing.B, *expiryBed) expiryRival
@@ -99,14 +99,14 @@ func (r expiryResult) figures() map[string]float64 {
 }
 
 type expiryBed struct {
-	postgres *testbed.PostgresServer
-	redis    *testbed.RedisServer
+	postgres *rig.PostgresServer
+	redis    *rig.RedisServer
 	db       *pgxpool.Pool
 }
 
 func newExpiryBed(b *testing.B) *expiryBed {
-	bed := &expiryBed{postgres: testbed.Postgres(b, "log_line_prefix=%n:", "log_min_messages=log"), redis: testbed.Redis(b)}
-	testbed.Exec(b, bed.postgres.URL(), fmt.Sprintf(`
+	bed := &expiryBed{postgres: rig.Postgres(b, "log_line_prefix=%n:", "log_min_messages=log"), redis: rig.Redis(b)}
+	rig.Exec(b, bed.postgres.URL(), fmt.Sprintf(`
 		CREATE TABLE product AS SELECT id, 'Product ' || id AS name, '%s' AS description, id / 4::float8 AS price,
 			id %% 90 AS stock, true AS active, 1800000000000 AS updated_at FROM generate_series(1::bigint, %d) id;
 		ALTER TABLE product ADD PRIMARY KEY (id); %s`, productDescription, expiryKeys, expiryFunction))

@@ -17,7 +17,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/preheatd/preheatd/client"
-	"github.com/preheatd/preheatd/internal/testbed"
+	"github.com/preheatd/preheatd/itest/rig"
 )
 
 // product is about 220 bytes of JSON.
@@ -116,7 +116,7 @@ func onClientShapes(b *testing.B, compare func(*testing.B, redis.UniversalClient
 		b.Cleanup(func() { require.NoError(b, rdb.Close()) })
 		return rdb
 	}
-	single := func(b *testing.B) redis.UniversalClient { return dial(b, testbed.Redis(b).Addr(), false) }
+	single := func(b *testing.B) redis.UniversalClient { return dial(b, rig.Redis(b).Addr(), false) }
 	for _, shape := range []struct {
 		name      string
 		keys      int64
@@ -126,9 +126,9 @@ func onClientShapes(b *testing.B, compare func(*testing.B, redis.UniversalClient
 		{"220B", 10_000, 1, single},
 		{"4KiB", 10_000, 42, single},
 		{"256KiB", 200, 2750, single},
-		{"cluster", 10_000, 1, func(b *testing.B) redis.UniversalClient { return dial(b, testbed.Cluster(b, 0).Nodes[0].Addr(), true) }},
+		{"cluster", 10_000, 1, func(b *testing.B) redis.UniversalClient { return dial(b, rig.Cluster(b, 0).Nodes[0].Addr(), true) }},
 		{"1ms", 500, 1, func(b *testing.B) redis.UniversalClient {
-			proxy := testbed.Proxy(b, testbed.Redis(b).URL())
+			proxy := rig.Proxy(b, rig.Redis(b).URL())
 			proxy.SetLatency(time.Millisecond)
 			return dial(b, proxy.Addr(), false)
 		}},

@@ -18,7 +18,7 @@ import (
 	"github.com/viccon/sturdyc"
 
 	"github.com/preheatd/preheatd/client"
-	"github.com/preheatd/preheatd/internal/testbed"
+	"github.com/preheatd/preheatd/itest/rig"
 )
 
 // expiryRival is one way to cache, with its keys just warmed.
@@ -154,18 +154,18 @@ func (s sturdycRedis) DeleteBatch(ctx context.Context, keys []string) { s.rdb.De
 // startPreheatdRival is the client beside a daemon, whose tick is scaled down with the TTL.
 func startPreheatdRival(b *testing.B, bed *expiryBed) expiryRival {
 	preheatd := func(args ...string) *exec.Cmd {
-		cmd := exec.Command(testbed.Binary(b), args...)
+		cmd := exec.Command(rig.Binary(b), args...)
 		cmd.Env = append(os.Environ(), "PREHEATD_POSTGRES_URL="+bed.postgres.URL(), "PREHEATD_REDIS_URL="+bed.redis.URL())
 		return cmd
 	}
 	output, err := preheatd("migrate").CombinedOutput()
 	require.NoError(b, err, "%s", output)
-	testbed.Exec(b, bed.postgres.URL(), fmt.Sprintf(`
+	rig.Exec(b, bed.postgres.URL(), fmt.Sprintf(`
 		INSERT INTO preheat.lists (name, key_pattern, query, ttl) VALUES ('products', 'product:*', '%s', '%d ms') ON CONFLICT DO NOTHING;
 		INSERT INTO preheat.hot_keys (list, id) SELECT 'products', id::text FROM product ON CONFLICT DO NOTHING`,
 		expiryQuery, expiryTTL.Milliseconds()))
-	daemon := testbed.Start(b, preheatd("run", "--tick", "100ms", "--listen", "127.0.0.1:0"))
-	testbed.Eventually(b, time.Minute, "the daemon to start work", func() bool {
+	daemon := rig.Start(b, preheatd("run", "--tick", "100ms", "--listen", "127.0.0.1:0"))
+	rig.Eventually(b, time.Minute, "the daemon to start work", func() bool {
 		return len(bed.redis.Client().Keys(b.Context(), "product:*").Val()) == expiryKeys
 	})
 

@@ -9,7 +9,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/preheatd/preheatd/internal/board"
+	"github.com/preheatd/preheatd/internal/coord"
 	"github.com/preheatd/preheatd/itest/rig"
 )
 
@@ -59,7 +59,7 @@ func (s *site) reload(daemon *rig.Process, lists ...string) float64 {
 	before, logged := s.writes(), len(daemon.Stderr())
 	require.NoError(s.T, daemon.Signal(syscall.SIGSTOP)) // so that one tick sees all the requests
 	for _, list := range lists {
-		require.NoError(s.T, board.New(s.Redis, board.DefaultPrefix).RequestReload(s.T.Context(), list))
+		require.NoError(s.T, coord.New(s.Redis, coord.DefaultPrefix).RequestReload(s.T.Context(), list))
 	}
 	require.NoError(s.T, daemon.Signal(syscall.SIGCONT))
 	s.until("the last write", func() bool { return s.writes() >= before+s.keys })

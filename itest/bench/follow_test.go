@@ -13,7 +13,6 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/preheatd/preheatd/internal/testbed"
 	"github.com/preheatd/preheatd/itest/rig"
 )
 
@@ -25,8 +24,8 @@ type followedSite struct {
 }
 
 func newFollowedSite(b *testing.B, w workload, settings ...string) *followedSite {
-	postgres := testbed.Postgres(b, append(settings, "shared_buffers=1GB", "max_wal_size=8GB")...)
-	server := testbed.Redis(b)
+	postgres := rig.Postgres(b, append(settings, "shared_buffers=1GB", "max_wal_size=8GB")...)
+	server := rig.Redis(b)
 	s := &followedSite{site: siteOn(b, w, rig.On(b, postgres.URL(), server.URL(), server.Client()))}
 	s.Exec("UPDATE preheat.lists SET follow = '{public.item.id}', ttl = '10 hours'")
 	s.MustRun("follow", "setup")
@@ -122,7 +121,7 @@ func BenchmarkFollowMillionRows(b *testing.B) {
 			s.Exec("UPDATE item SET name = 'Bulk'")
 			committed := time.Now()
 			for from := 1; from <= registered; from += 1000 {
-				testbed.Eventually(b, 5*time.Minute, "every change", func() bool { return s.named(from, from+1000, "Bulk") })
+				rig.Eventually(b, 5*time.Minute, "every change", func() bool { return s.named(from, from+1000, "Bulk") })
 			}
 			b.ReportMetric(time.Since(committed).Seconds(), "s-to-readable")
 			b.ReportMetric(before, "peak-MiB-before")

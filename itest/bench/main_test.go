@@ -8,10 +8,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/preheatd/preheatd/internal/testbed"
+	"github.com/preheatd/preheatd/itest/rig"
 )
 
-func TestMain(m *testing.M) { testbed.Main(m) }
+func TestMain(m *testing.M) { rig.Main(m) }
 
 func median(values []float64) float64 { return quantile(values, 0.5) }
 

@@ -10,7 +10,6 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/preheatd/preheatd/internal/testbed"
 	"github.com/preheatd/preheatd/itest/rig"
 )
 
@@ -45,7 +44,7 @@ func behindLatency(b *testing.B) *site {
 }
 
 func onCluster(b *testing.B) *site {
-	cluster := testbed.Cluster(b, 0)
+	cluster := rig.Cluster(b, 0)
 	s := siteOn(b, typicalItems(200_000), rig.On(b, benchPostgres(b), cluster.URL(), cluster.Client()))
 	for _, node := range cluster.Nodes {
 		s.masters = append(s.masters, node.Client())

@@ -8,7 +8,6 @@ import (
 	"github.com/redis/go-redis/v9"
 	"github.com/stretchr/testify/require"
 
-	"github.com/preheatd/preheatd/internal/testbed"
 	"github.com/preheatd/preheatd/itest/rig"
 )
 
@@ -82,14 +81,14 @@ type site struct {
 }
 
 func newSite(b *testing.B, w workload) *site {
-	server := testbed.Redis(b)
+	server := rig.Redis(b)
 	s := siteOn(b, w, rig.On(b, benchPostgres(b), server.URL(), server.Client()))
 	s.masters = append(s.masters, server.Client())
 	return s
 }
 
 func benchPostgres(b *testing.B) string {
-	return testbed.Postgres(b, "shared_buffers=2GB", "max_wal_size=8GB", "maintenance_work_mem=512MB").URL()
+	return rig.Postgres(b, "shared_buffers=2GB", "max_wal_size=8GB", "maintenance_work_mem=512MB").URL()
 }
 
 func siteOn(b *testing.B, w workload, r *rig.Rig) *site {

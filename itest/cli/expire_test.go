@@ -7,7 +7,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/preheatd/preheatd/casscript"
-	"github.com/preheatd/preheatd/internal/testbed"
 	"github.com/preheatd/preheatd/itest/rig"
 )
 
@@ -16,8 +15,8 @@ const key = "shop:1"
 var expireShops = words("expire --list shops --all --json")
 
 // heldExpire starts an expire, and returns when it has captured the key and sent its swap, which Redis has yet to see.
-func heldExpire(r *rig.Rig, args ...string) (*rig.Process, *testbed.Trap) {
-	proxy := testbed.Proxy(r.T, r.RedisURL)
+func heldExpire(r *rig.Rig, args ...string) (*rig.Process, *rig.Trap) {
+	proxy := rig.Proxy(r.T, r.RedisURL)
 	trap := proxy.HoldRequest("shorten")
 	expire := r.Start(append(append(expireShops, "--redis-url", proxy.URL()), args...)...)
 	trap.Await()
@@ -63,7 +62,7 @@ func TestExpireSparesANewerValue(t *testing.T) {
 
 func TestManyOldExpiresLeaveTheLatestValue(t *testing.T) {
 	r := shops(t, 1)
-	held := map[*rig.Process]*testbed.Trap{}
+	held := map[*rig.Process]*rig.Trap{}
 	for _, value := range []string{"A", "B", "C"} {
 		r.Set(key, value, time.Hour)
 		expire, trap := heldExpire(r)

@@ -10,13 +10,12 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/preheatd/preheatd/internal/diagnose"
-	"github.com/preheatd/preheatd/internal/testbed"
+	"github.com/preheatd/preheatd/internal/status"
 	"github.com/preheatd/preheatd/itest/rig"
 	"github.com/preheatd/preheatd/rebuild"
 )
 
-func inspect(r *rig.Rig, key string, code int, args ...string) (d diagnose.Diagnosis, reasons string) {
+func inspect(r *rig.Rig, key string, code int, args ...string) (d status.Diagnosis, reasons string) {
 	r.T.Helper()
 	result := r.Run(append([]string{"inspect", key, "--json"}, args...)...)
 	require.Equal(r.T, code, result.Code, result.Output())
@@ -87,7 +86,7 @@ func TestInspectPrefersTheListThatHasTheID(t *testing.T) {
 func TestInspectShowsRedisWhenPostgresFails(t *testing.T) {
 	r := shops(t, 1)
 	cache(r, 1)
-	down := testbed.Proxy(t, r.PostgresURL)
+	down := rig.Proxy(t, r.PostgresURL)
 	down.Cut()
 	d, reasons := inspect(r, key, 1, "--source-url", down.URL())
 	require.Equal(t, "failing no_runner", reasons)

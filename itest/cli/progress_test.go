@@ -10,8 +10,7 @@ import (
 	"github.com/creack/pty"
 	"github.com/stretchr/testify/require"
 
-	"github.com/preheatd/preheatd/internal/testbed"
-	"github.com/preheatd/preheatd/internal/throwaway"
+	"github.com/preheatd/preheatd/internal/demo/throwaway"
 	"github.com/preheatd/preheatd/itest/rig"
 )
 
@@ -32,7 +31,7 @@ func warmOnTerminal(t *testing.T, r *rig.Rig, term string) (warm *throwaway.Proc
 
 	command := r.Command(warmShops...)
 	command.Env, command.Stderr = append(command.Env, "TERM="+term), terminal
-	return testbed.Start(t, command), func() string {
+	return rig.Start(t, command), func() string {
 		sent, _ := os.ReadFile(path) // it has been created
 		return string(sent)
 	}

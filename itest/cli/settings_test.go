@@ -7,7 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/text/encoding/unicode"
 
-	"github.com/preheatd/preheatd/internal/testbed"
+	"github.com/preheatd/preheatd/itest/rig"
 )
 
 func TestWrongUsageExitsWith2(t *testing.T) {
@@ -59,7 +59,7 @@ func TestSecretsComeFromFiles(t *testing.T) {
 func TestPasswordsAreNeverShown(t *testing.T) {
 	r := shops(t, 1)
 	cache(r, 1)
-	down := testbed.Proxy(t, r.RedisURL)
+	down := rig.Proxy(t, r.RedisURL)
 	down.Cut()
 	address := down.Addr()
 	for _, args := range [][]string{

@@ -6,14 +6,13 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/preheatd/preheatd/internal/testbed"
 	"github.com/preheatd/preheatd/itest/rig"
 )
 
 func TestCommandsOnACluster(t *testing.T) {
 	t.Parallel()
-	cluster := testbed.Cluster(t, 0)
-	r := rig.On(t, testbed.Database(t), cluster.URL(), cluster.Client())
+	cluster := rig.Cluster(t, 0)
+	r := rig.On(t, rig.Database(t), cluster.URL(), cluster.Client())
 	r.Shops(30, 10*time.Minute)
 	cache(r, 30)
 	r.MustRun("lists", "remove", "shops")

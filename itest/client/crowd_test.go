@@ -17,8 +17,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/preheatd/preheatd/client"
-	"github.com/preheatd/preheatd/internal/testbed"
-	"github.com/preheatd/preheatd/internal/throwaway"
+	"github.com/preheatd/preheatd/internal/demo/throwaway"
+	"github.com/preheatd/preheatd/itest/rig"
 )
 
 const (
@@ -50,17 +50,17 @@ func TestCrowdsInThreeProcessesCauseOneLoad(t *testing.T) {
 			ctx := t.Context()
 			var rdb redis.UniversalClient
 			if c.Cluster {
-				cluster := testbed.Cluster(t, 0)
+				cluster := rig.Cluster(t, 0)
 				rdb, c.Redis = cluster.Client(), cluster.Nodes[0].Addr()
 			} else {
-				server := testbed.Redis(t)
+				server := rig.Redis(t)
 				rdb, c.Redis = server.Client(), server.Addr()
 			}
 			if c.stored != "" {
 				require.NoError(t, rdb.Set(ctx, "item:1", c.stored, 0).Err())
 			}
-			c.Database = testbed.Database(t)
-			testbed.Exec(t, c.Database, `CREATE TABLE item AS SELECT 1::bigint id, 2::bigint revision;
+			c.Database = rig.Database(t)
+			rig.Exec(t, c.Database, `CREATE TABLE item AS SELECT 1::bigint id, 2::bigint revision;
 				CREATE TABLE loads (); CREATE TABLE arrivals ()`)
 
 			// No load can end until every goroutine of every process has read the key.
@@ -72,15 +72,15 @@ func TestCrowdsInThreeProcessesCauseOneLoad(t *testing.T) {
 			for range processes {
 				children = append(children, c.start(t))
 			}
-			testbed.Eventually(t, patience, "every crowd to arrive", func() bool {
-				return testbed.Value[int](t, c.Database, "SELECT count(*) FROM arrivals") == processes
+			rig.Eventually(t, patience, "every crowd to arrive", func() bool {
+				return rig.Value[int](t, c.Database, "SELECT count(*) FROM arrivals") == processes
 			})
 			require.NoError(t, gate.Close(ctx))
 
 			for _, child := range children {
 				require.NoError(t, child.Wait(ctx))
 			}
-			require.Equal(t, 1, testbed.Value[int](t, c.Database, "SELECT count(*) FROM loads"))
+			require.Equal(t, 1, rig.Value[int](t, c.Database, "SELECT count(*) FROM loads"))
 		})
 	}
 }
@@ -92,7 +92,7 @@ func (c crowd) start(t *testing.T) *throwaway.Process {
 	require.NoError(t, err)
 	cmd := exec.Command(self)
 	cmd.Env, cmd.Stderr = append(os.Environ(), crowdVariable+"="+string(spec)), os.Stderr
-	return testbed.Start(t, cmd)
+	return rig.Start(t, cmd)
 }
 
 // runCrowd is a child's whole life. It ends before its fill is due to settle.

@@ -17,7 +17,6 @@ import (
 
 	"github.com/preheatd/preheatd/casscript"
 	"github.com/preheatd/preheatd/client"
-	"github.com/preheatd/preheatd/internal/testbed"
 	"github.com/preheatd/preheatd/itest/rig"
 )
 
@@ -35,8 +34,8 @@ type deployment struct {
 }
 
 func deploy(t *testing.T, ttl, refreshAhead time.Duration) deployment {
-	server := testbed.Redis(t)
-	r := rig.On(t, testbed.Database(t)+"&pool_max_conns=12", server.URL(), server.Client())
+	server := rig.Redis(t)
+	r := rig.On(t, rig.Database(t)+"&pool_max_conns=12", server.URL(), server.Client())
 	r.Exec(fmt.Sprintf(`
 		CREATE TABLE item (id bigint PRIMARY KEY, revision bigint NOT NULL DEFAULT 0);
 		INSERT INTO item (id) SELECT generate_series(0, %d);
@@ -44,7 +43,7 @@ func deploy(t *testing.T, ttl, refreshAhead time.Duration) deployment {
 		INSERT INTO preheat.hot_keys (list, id) SELECT 'items', id::text FROM item`,
 		itemCount-1, slowly("daemon"), ttl.Milliseconds(), refreshAhead.Milliseconds()))
 	r.Daemon("a", "--tick", "100ms")
-	testbed.Eventually(t, patience, "the daemon's fills", func() bool {
+	rig.Eventually(t, patience, "the daemon's fills", func() bool {
 		return len(server.Client().Keys(t.Context(), "item:*").Val()) == itemCount
 	})
 	return deployment{r.DB, server.Client()}
@@ -87,7 +86,7 @@ func TestDaemonServesTheClientAndSettlesItsFill(t *testing.T) {
 	require.Zero(t, cache.Stats().Loads)
 
 	var deleted time.Time
-	testbed.Eventually(t, patience, "the client to fill a key before the daemon does", func() bool {
+	rig.Eventually(t, patience, "the client to fill a key before the daemon does", func() bool {
 		deleted = time.Now()
 		require.NoError(t, cache.Invalidate(ctx, 7))
 		_, err := cache.Get(ctx, 7)
@@ -97,7 +96,7 @@ func TestDaemonServesTheClientAndSettlesItsFill(t *testing.T) {
 		return stored.Writer == "client" && provisional
 	})
 	require.NoError(t, cache.Close())
-	testbed.Eventually(t, 20*time.Second, "the daemon to settle the fill", func() bool {
+	rig.Eventually(t, 20*time.Second, "the daemon to settle the fill", func() bool {
 		stored, provisional, err := d.look(ctx, 7)
 		require.NoError(t, err)
 		return stored.Writer == "daemon" && !provisional
@@ -111,7 +110,7 @@ func TestDaemonsTimestampsDecodeAsDocumented(t *testing.T) {
 	_, err := d.db.Exec(t.Context(), `INSERT INTO preheat.lists (name, key_pattern, ttl, query) VALUES ('opening', 'opening', '1 minute',
 		$$SELECT at AS millis, to_json(at) AS text FROM (VALUES (timestamptz '2026-03-04 05:06:07.089+00')) AS v (at)$$)`)
 	require.NoError(t, err)
-	testbed.Eventually(t, patience, "the key", func() bool { return d.rdb.Exists(t.Context(), "opening").Val() == 1 })
+	rig.Eventually(t, patience, "the key", func() bool { return d.rdb.Exists(t.Context(), "opening").Val() == 1 })
 
 	type opening struct {
 		Millis int64
@@ -202,7 +201,7 @@ func TestNoNewerValueIsOverwritten(t *testing.T) {
 		stop.Store(true)
 		require.NoError(t, group.Wait())
 	}()
-	testbed.Eventually(t, patience, "enough races to have been run", func() bool {
+	rig.Eventually(t, patience, "enough races to have been run", func() bool {
 		refused := readers[0].Stats().Refused + readers[1].Stats().Refused
 		return ctx.Err() != nil || refused >= 15 && min(seenFromDaemon.Load(), seenFromClient.Load()) >= 500
 	})

@@ -62,7 +62,7 @@ func TestRewritesDoNotAgeAFill(t *testing.T) {
 	t.Parallel()
 	for name, set := range map[string]string{"envelope": "paused = false", "raw": rawName} {
 		t.Run(name, func(t *testing.T) {
-			job := gatedShop(t, set).Job("shops")
+			job := jobOf(gatedShop(t, set), "shops")
 			write := func() rebuild.State {
 				return job.Refresh(t.Context(), []rebuild.Ask{{ID: "1", Mode: rebuild.Always}}).Results[0].State
 			}

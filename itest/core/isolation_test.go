@@ -7,14 +7,13 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/preheatd/preheatd/internal/testbed"
 	"github.com/preheatd/preheatd/itest/rig"
 )
 
 func TestQueryThatFailsForEveryRowIsNoStampede(t *testing.T) {
 	t.Parallel()
-	server := testbed.Postgres(t)
-	redis := testbed.Redis(t)
+	server := rig.Postgres(t)
+	redis := rig.Redis(t)
 	r := rig.On(t, server.URL(), redis.URL(), redis.Client())
 	r.Shops(1000, time.Hour, "query = 'SELECT id, name::int FROM shop WHERE id = ANY($1)'")
 	r.Daemon("a")
@@ -141,7 +140,7 @@ func TestFunctionThatLostItsTableBreaksTheList(t *testing.T) {
 // Without the query's shape, a value that is not the list's would pass for its own.
 func TestFailedQueryKeepsItsShape(t *testing.T) {
 	r := presentShops(t, 1)
-	job := r.Job("shops")
+	job := jobOf(r, "shops")
 	require.NoError(t, job.Query.Check(t.Context()))
 	r.Exec("DROP TABLE shop")
 	_, err := job.Query.Load(t.Context(), []string{"1"}, new([]byte))

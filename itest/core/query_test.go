@@ -8,7 +8,6 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/preheatd/preheatd/internal/testbed"
 	"github.com/preheatd/preheatd/itest/rig"
 )
 
@@ -37,7 +36,7 @@ func TestBadSQLKeepsTheLastGoodValues(t *testing.T) {
 				require.Contains(t, result.Stderr, part)
 			}
 			require.Equal(t, before, r.Envelopes(rig.ShopKeys(3)...))
-			require.Equal(t, 3, testbed.Value[int](t, r.PostgresURL, "SELECT count(*) FROM shop WHERE name = 'old'"))
+			require.Equal(t, 3, rig.Value[int](t, r.PostgresURL, "SELECT count(*) FROM shop WHERE name = 'old'"))
 		})
 	}
 }
@@ -48,7 +47,7 @@ func TestQueryThatResetsReadOnlyIsRolledBack(t *testing.T) {
 		BEGIN RESET transaction_read_only; UPDATE shop SET name = 'hit'; RETURN 1; END $$`)
 	setQuery(r, "SELECT id, sneak() FROM shop WHERE id = ANY($1)")
 	r.Run(warmShops...) // newer servers refuse the reset, older ones allow it
-	require.Equal(t, "old", testbed.Value[string](t, r.PostgresURL, "SELECT name FROM shop"))
+	require.Equal(t, "old", rig.Value[string](t, r.PostgresURL, "SELECT name FROM shop"))
 }
 
 func TestSQLAsPeoplePasteIt(t *testing.T) {
@@ -82,7 +81,7 @@ func TestRowsAreWhatPostgresCallsJSON(t *testing.T) {
 	setQuery(r, "SELECT * FROM wide WHERE id = ANY($1)")
 	r.Set(key, "{}", time.Hour)
 	r.MustRun(warmShops...)
-	require.Equal(t, testbed.Value[string](t, r.PostgresURL, "SELECT row_to_json(wide)::text FROM wide"), r.Get(key))
+	require.Equal(t, rig.Value[string](t, r.PostgresURL, "SELECT row_to_json(wide)::text FROM wide"), r.Get(key))
 }
 
 func TestIDsMatchByValueAndKeepTheirKeys(t *testing.T) {
@@ -108,7 +107,7 @@ func TestIDsMatchByValueAndKeepTheirKeys(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := presentShops(t, 0)
-			if strings.Contains(c.table, "icu") && !testbed.Value[bool](t, r.PostgresURL, "SELECT bool_or(collprovider = 'i') FROM pg_collation") {
+			if strings.Contains(c.table, "icu") && !rig.Value[bool](t, r.PostgresURL, "SELECT bool_or(collprovider = 'i') FROM pg_collation") {
 				t.Skip("this Postgres was built without ICU")
 			}
 			r.Exec("CREATE TABLE thing AS " + c.table)

@@ -165,7 +165,7 @@ func TestQuickRewritesHaveDistinctVersions(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			r := gatedShop(t, set)
 			r.MustRun(warmShops...)
-			job := r.Job("shops")
+			job := jobOf(r, "shops")
 			seen := map[string]bool{}
 			for range 5 {
 				batch := job.Refresh(t.Context(), []rebuild.Ask{{ID: "1", Mode: rebuild.Always}})

@@ -5,18 +5,18 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/preheatd/preheatd/internal/testbed"
+	"github.com/preheatd/preheatd/itest/rig"
 )
 
 func TestServersThatCannotBeUsed(t *testing.T) {
 	t.Parallel()
-	stopped := testbed.Redis(t)
+	stopped := rig.Redis(t)
 	stopped.Stop()
 	for name, c := range map[string][3]string{
 		"no Postgres":    {"--postgres-url", "postgres://app:hunter2@" + stopped.Addr() + "/shop", "connect to Postgres"},
 		"no source":      {"--source-url", "postgres://app:hunter2@" + stopped.Addr() + "/shop", "connect to Postgres"},
 		"no Redis":       {"--redis-url", "redis://:hunter2@" + stopped.Addr(), "connect to Redis at " + stopped.Addr()},
-		"never migrated": {"--postgres-url", testbed.Database(t), "preheatd migrate"},
+		"never migrated": {"--postgres-url", rig.Database(t), "preheatd migrate"},
 		"no such list":   {"--list", "shop", `list "shop": no such list`},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -8,7 +8,6 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/preheatd/preheatd/internal/testbed"
 	"github.com/preheatd/preheatd/itest/rig"
 )
 
@@ -89,7 +88,7 @@ func TestRawRecognisesItsOwnValues(t *testing.T) {
 
 func TestValuesThatTurnLargeAreCapturedInParts(t *testing.T) {
 	t.Parallel()
-	server := testbed.Redis(t, "--client-output-buffer-limit", "normal", "8mb", "0", "0")
+	server := rig.Redis(t, "--client-output-buffer-limit", "normal", "8mb", "0", "0")
 	r := rig.OnRedis(t, server)
 	r.Shops(130, time.Hour)
 	large := rig.AppEnvelope(1, strings.Repeat("x", 256<<10), time.Now())

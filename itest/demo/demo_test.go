@@ -19,11 +19,10 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/preheatd/preheatd/internal/demo"
-	"github.com/preheatd/preheatd/internal/testbed"
 	"github.com/preheatd/preheatd/itest/rig"
 )
 
-func TestMain(m *testing.M) { testbed.Main(m) }
+func TestMain(m *testing.M) { rig.Main(m) }
 
 // run is a demo whose user has variables that name a server, and a temporary directory.
 type run struct {
@@ -55,7 +54,7 @@ func start(t *testing.T, args ...string) *run {
 // statusPage waits for the demo to name a replica's page.
 func (r *run) statusPage() (url string) {
 	address := regexp.MustCompile(`http://127\.0\.0\.1:\d+/`)
-	testbed.Eventually(r.t, 3*rig.Patience, "the status page's address", func() bool {
+	rig.Eventually(r.t, 3*rig.Patience, "the status page's address", func() bool {
 		url = address.FindString(r.Stderr())
 		return url != ""
 	})
@@ -96,7 +95,7 @@ func fetch(ctx context.Context, url string) (string, error) {
 func TestDemoKeepsItsPromises(t *testing.T) {
 	r := start(t, "--json")
 	url := r.statusPage()
-	testbed.Eventually(t, rig.Patience, "the list on the status page", func() bool {
+	rig.Eventually(t, rig.Patience, "the list on the status page", func() bool {
 		page, _ := fetch(t.Context(), url)
 		return strings.Contains(page, "shops")
 	})

@@ -12,8 +12,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/preheatd/preheatd/internal/testbed"
-	"github.com/preheatd/preheatd/internal/throwaway"
+	"github.com/preheatd/preheatd/internal/demo/throwaway"
 	"github.com/preheatd/preheatd/itest/rig"
 )
 
@@ -29,7 +28,7 @@ func startCluster(t *testing.T) *cluster {
 		return []string{"etcd", "--unsafe-no-fsync", "--listen-client-urls", address, "--advertise-client-urls", address,
 			"--listen-peer-urls", "http://127.0.0.1:0"}
 	}})
-	ca, token := testbed.CA(t), rand.Text()
+	ca, token := rig.CA(t), rand.Text()
 	api := serve(t, throwaway.Spec{
 		Name: "kube-apiserver", ReadyLog: "Serving securely", Files: map[string]string{"tokens": token + ",admin,1,system:masters\n"},
 		Command: func(port int) []string {
@@ -49,7 +48,7 @@ clusters: [{name: test, cluster: {server: "https://%s", certificate-authority: %
 users: [{name: test, user: {token: %q}}]`, api.Addr(), ca.CAFile, token), 0o600))
 
 	c := &cluster{t: t, flags: []string{"--kubeconfig", config, "--cache-dir", dir}}
-	testbed.Eventually(t, 4*rig.Patience, "the API server", func() bool {
+	rig.Eventually(t, 4*rig.Patience, "the API server", func() bool {
 		_, err := c.try("label", "namespace", "default", "pod-security.kubernetes.io/enforce=restricted", "pod-security.kubernetes.io/warn=restricted")
 		return err == nil
 	})
@@ -77,7 +76,7 @@ func (c *cluster) kubectl(args ...string) string {
 // await waits until a JSONPath of some resource gives want.
 func (c *cluster) await(want, resource, path string) {
 	c.t.Helper()
-	testbed.Eventually(c.t, rig.Patience, fmt.Sprintf("%s %s to be %q", resource, path, want), func() bool {
+	rig.Eventually(c.t, rig.Patience, fmt.Sprintf("%s %s to be %q", resource, path, want), func() bool {
 		got, _ := c.try("get", resource, "-o", "jsonpath="+path)
 		return got == want
 	})

@@ -14,14 +14,13 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/preheatd/preheatd/internal/testbed"
-	"github.com/preheatd/preheatd/internal/throwaway"
+	"github.com/preheatd/preheatd/internal/demo/throwaway"
 	"github.com/preheatd/preheatd/itest/rig"
 )
 
 const deployDir = "../../deploy/"
 
-func TestMain(m *testing.M) { testbed.Main(m) }
+func TestMain(m *testing.M) { rig.Main(m) }
 
 // run runs a program that must succeed.
 func run(t *testing.T, program string, args ...string) (stdout, stderr string) {

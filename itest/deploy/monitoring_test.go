@@ -11,7 +11,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/preheatd/preheatd/internal/throwaway"
+	"github.com/preheatd/preheatd/internal/demo/throwaway"
 	"github.com/preheatd/preheatd/itest/rig"
 )
 

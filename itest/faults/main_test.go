@@ -5,11 +5,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/preheatd/preheatd/internal/testbed"
 	"github.com/preheatd/preheatd/itest/rig"
 )
 
-func TestMain(m *testing.M) { testbed.Main(m) }
+func TestMain(m *testing.M) { rig.Main(m) }
 
 const (
 	key  = "shop:1"

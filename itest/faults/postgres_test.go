@@ -8,7 +8,6 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/preheatd/preheatd/internal/testbed"
 	"github.com/preheatd/preheatd/itest/rig"
 )
 
@@ -17,7 +16,7 @@ type outage func(t *testing.T) (r *rig.Rig, begin func() (end func()))
 
 var outages = map[string]outage{
 	"restarted": func(t *testing.T) (*rig.Rig, func() func()) {
-		postgres, server := testbed.Postgres(t), testbed.Redis(t)
+		postgres, server := rig.Postgres(t), rig.Redis(t)
 		r := rig.On(t, postgres.URL(), server.URL(), server.Client())
 		return r, func() func() { postgres.Kill(); return func() { postgres.Restart(); r.DB.Reset() } }
 	},
@@ -119,7 +118,7 @@ func TestDaemonStopsWhilePostgresIsSilent(t *testing.T) {
 	daemon.AwaitLog("the registry cannot be read")
 
 	require.NoError(t, daemon.Signal(syscall.SIGTERM))
-	testbed.Eventually(t, 10*time.Second, "an end before pgx gives its connections up", func() bool { return !daemon.Running() })
+	rig.Eventually(t, 10*time.Second, "an end before pgx gives its connections up", func() bool { return !daemon.Running() })
 	daemon.Succeed()
 }
 

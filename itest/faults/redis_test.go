@@ -10,14 +10,13 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/preheatd/preheatd/internal/testbed"
 	"github.com/preheatd/preheatd/itest/rig"
 )
 
 func TestRedisRestartedEmpty(t *testing.T) {
 	t.Parallel()
 	const shops = 300
-	server := testbed.Redis(t)
+	server := rig.Redis(t)
 	r := rig.OnRedis(t, server)
 	r.LoggedShops(shops, rig.NeverDue)
 	daemon := r.Daemon("a")
@@ -44,7 +43,7 @@ func TestRedisRefusesWrites(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			const shops = 100
-			server := testbed.Redis(t)
+			server := rig.Redis(t)
 			r := rig.OnRedis(t, server)
 			r.LoggedShops(shops, 2*time.Second)
 			daemon := r.Daemon("a")
@@ -54,7 +53,7 @@ func TestRedisRefusesWrites(t *testing.T) {
 			if c.setting != "" {
 				require.NoError(t, client.ConfigSet(ctx, c.setting, c.broken).Err())
 			} else {
-				silent := testbed.Redis(t)
+				silent := rig.Redis(t)
 				silent.Stop()
 				require.NoError(t, client.Do(ctx, "replicaof", "127.0.0.1", silent.Port()).Err())
 			}
@@ -90,7 +89,7 @@ func repeatedly(t *testing.T, pause time.Duration, do func(context.Context)) (st
 func TestListThatDoesNotFitInRedis(t *testing.T) {
 	t.Parallel()
 	const shops = 1200
-	server := testbed.Redis(t, "--maxmemory", "5mb", "--maxmemory-policy", "allkeys-random")
+	server := rig.Redis(t, "--maxmemory", "5mb", "--maxmemory-policy", "allkeys-random")
 	r := rig.OnRedis(t, server)
 	r.LoggedShops(shops, rig.NeverDue)
 	r.Exec("UPDATE shop SET name = repeat('x', 4000)")
@@ -159,7 +158,7 @@ func TestApplicationFightsOverOneKey(t *testing.T) {
 func TestLargeValuesGoInSmallBatches(t *testing.T) {
 	t.Parallel()
 	const shops, size = 120, 100_000
-	server := testbed.Redis(t, "--slowlog-log-slower-than", "0", "--slowlog-max-len", "100000")
+	server := rig.Redis(t, "--slowlog-log-slower-than", "0", "--slowlog-max-len", "100000")
 	r := rig.OnRedis(t, server)
 	r.LoggedShops(shops, rig.NeverDue)
 	r.Exec("UPDATE shop SET name = repeat('x', $1)", size)

@@ -7,7 +7,6 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/preheatd/preheatd/internal/testbed"
 	"github.com/preheatd/preheatd/itest/rig"
 )
 
@@ -23,7 +22,7 @@ func TestFrozenRunnerWakesBesideItsSuccessor(t *testing.T) {
 			r.Set(key, due(), 0)
 			r.MustRun("warm", "--list", "shops") // Redis now has the script
 			r.Set(key, due(), 0)
-			proxy, gate := testbed.Proxy(t, r.RedisURL), r.Gate("frozen")
+			proxy, gate := rig.Proxy(t, r.RedisURL), r.Gate("frozen")
 			frozen := r.As("frozen").Daemon("frozen", "--redis-url", proxy.URL(), "--tick", "500ms")
 			gate.Await()
 			held := proxy.HoldRequest(swap)
@@ -77,7 +76,7 @@ func TestPodsWithWrongClocks(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			const shops, ttl, watched = 40, 5 * time.Second, 6 * time.Second
-			server := testbed.RedisAhead(t, redisAhead)
+			server := rig.RedisAhead(t, redisAhead)
 			r := rig.OnRedis(t, server)
 			redisNow := func() time.Time { return r.Redis.Time(t.Context()).Val() }
 			require.WithinDuration(t, time.Now().Add(redisAhead), redisNow(), time.Minute)

@@ -8,7 +8,6 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/preheatd/preheatd/internal/testbed"
 	"github.com/preheatd/preheatd/itest/rig"
 )
 
@@ -70,7 +69,7 @@ func TestTheSlotHoldsLittleLog(t *testing.T) {
 	busy := strings.Replace(postgres.URL(), "/postgres?", "/busy?", 1)
 	daemon := start(r, "shops")
 
-	testbed.Exec(t, busy, "CREATE TABLE filler AS SELECT generate_series(1, 10000)")
+	rig.Exec(t, busy, "CREATE TABLE filler AS SELECT generate_series(1, 10000)")
 	written := value[string](r, "SELECT pg_current_wal_lsn()::text")
 	r.Await("the slot of an idle database to move on", func() bool {
 		r.Exec("CHECKPOINT") // a slot restarts at the records that these write
@@ -79,7 +78,7 @@ func TestTheSlotHoldsLittleLog(t *testing.T) {
 
 	slot, open := slots(r), r.Begin("UPDATE shop SET name = 'new'")
 	for range 10 {
-		testbed.Exec(t, busy, "INSERT INTO filler VALUES (1); SELECT pg_switch_wal()")
+		rig.Exec(t, busy, "INSERT INTO filler VALUES (1); SELECT pg_switch_wal()")
 	}
 	daemon.AwaitLog("the slot was given up")
 	r.Await("the slot to go", func() bool { return slots(r) != slot })
@@ -106,7 +105,7 @@ func TestReconnectsCauseFewReloads(t *testing.T) {
 	require.LessOrEqual(t, strings.Count(daemon.Stderr(), "requested a reload"), allowed)
 
 	postgres.Restart() // which waits for the replication connection to end
-	testbed.Exec(t, r.PostgresURL, "UPDATE shop SET name = 'new'")
+	rig.Exec(t, r.PostgresURL, "UPDATE shop SET name = 'new'")
 	r.AwaitShops(1, "new")
 }
 
@@ -115,7 +114,7 @@ func TestAFollowerThatIsCutOffSaysSoAndCatchesUp(t *testing.T) {
 	r := rig.New(t)
 	r.Shops(1, time.Hour, rig.FollowedShops)
 	r.MustRun("follow", "setup")
-	proxy := testbed.Proxy(t, r.PostgresURL)
+	proxy := rig.Proxy(t, r.PostgresURL)
 	r.Daemon("a", "--follow-url", proxy.URL())
 	awaitRest(r, "shops")
 

@@ -9,16 +9,15 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/preheatd/preheatd/internal/testbed"
 	"github.com/preheatd/preheatd/itest/rig"
 )
 
-func TestMain(m *testing.M) { testbed.Main(m) }
+func TestMain(m *testing.M) { rig.Main(m) }
 
 // private is for a test that changes the server, or keeps a transaction open,
 // which would hold up the slots of all others.
-func private(t *testing.T, settings ...string) (*rig.Rig, *testbed.PostgresServer) {
-	postgres, redis := testbed.Postgres(t, settings...), testbed.Redis(t)
+func private(t *testing.T, settings ...string) (*rig.Rig, *rig.PostgresServer) {
+	postgres, redis := rig.Postgres(t, settings...), rig.Redis(t)
 	return rig.On(t, postgres.URL(), redis.URL(), redis.Client()), postgres
 }
 

@@ -8,7 +8,6 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/preheatd/preheatd/internal/testbed"
 	"github.com/preheatd/preheatd/itest/rig"
 )
 
@@ -132,7 +131,7 @@ func TestOnlyFollowingNeedsItsPrivilegeAndConnections(t *testing.T) {
 		address.User = url.User(role)
 		return address.String()
 	}
-	proxy := testbed.Proxy(t, as(follower))
+	proxy := rig.Proxy(t, as(follower))
 	connection := proxy.HoldRequest(follower)
 	r.Daemon("a", "--postgres-url", as(reader), "--follow-url", proxy.URL())
 	r.AwaitShops(1, "old")

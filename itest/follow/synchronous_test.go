@@ -7,7 +7,6 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/preheatd/preheatd/internal/testbed"
 	"github.com/preheatd/preheatd/itest/rig"
 )
 
@@ -51,7 +50,7 @@ func TestTheFollowerNeverReleasesASynchronousCommit(t *testing.T) {
 	r, _ := private(t, "synchronous_commit=local")
 	r.Shops(1, time.Hour, rig.FollowedShops)
 	r.MustRun("follow", "setup")
-	proxy := testbed.Proxy(t, r.PostgresURL)
+	proxy := rig.Proxy(t, r.PostgresURL)
 	r.Daemon("a", "--follow-url", proxy.URL())
 	r.AwaitFollowing("shops")
 

@@ -9,7 +9,6 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/preheatd/preheatd/internal/testbed"
 	"github.com/preheatd/preheatd/itest/rig"
 )
 
@@ -20,7 +19,7 @@ func TestAStandbyAsTheSource(t *testing.T) {
 	r.MustRun("follow", "setup")
 	standby := primary.Standby()
 	require.Contains(t, r.Run("follow", "setup", "--source-url", standby.URL()).Stderr, "set --follow-url to its primary")
-	proxy := testbed.Proxy(t, standby.URL())
+	proxy := rig.Proxy(t, standby.URL())
 	r.Daemon("a", "--source-url", proxy.URL(), "--follow-url", primary.URL())
 	awaitRest(r, "shops")
 	defer byHints(r, "shops")()
@@ -39,7 +38,7 @@ func TestBehindPgBouncer(t *testing.T) {
 	r := rig.New(t)
 	r.Shops(1, time.Hour, rig.FollowedShops)
 	direct := r.PostgresURL
-	r.PostgresURL = testbed.PgBouncer(t, direct).URL()
+	r.PostgresURL = rig.PgBouncer(t, direct).URL()
 	r.MustRun("follow", "setup")
 	pooled := r.Daemon("a")
 	r.Await("a refusal, or a PgBouncer that passes replication on", func() bool {
@@ -61,8 +60,8 @@ func TestADeadClusterNodeHoldsUpOnlyItsOwnIDs(t *testing.T) {
 		t.Run(lostKey, func(t *testing.T) {
 			t.Parallel()
 			const shops = 12
-			cluster := testbed.Cluster(t, 0, "--cluster-require-full-coverage", "no")
-			r := rig.On(t, testbed.Database(t), cluster.URL(), cluster.Client())
+			cluster := rig.Cluster(t, 0, "--cluster-require-full-coverage", "no")
+			r := rig.On(t, rig.Database(t), cluster.URL(), cluster.Client())
 			r.Shops(shops, time.Hour, "follow = '{public.shop.id, public.tag.id}'")
 			r.Exec("CREATE TABLE tag (id int PRIMARY KEY)")
 			r.MustRun("follow", "setup")
@@ -76,7 +75,7 @@ func TestADeadClusterNodeHoldsUpOnlyItsOwnIDs(t *testing.T) {
 
 			dead := cluster.Owner(lostKey)
 			alive := cluster.Nodes[(slices.Index(cluster.Nodes, dead)+1)%3]
-			shopOn := func(node *testbed.RedisServer) int {
+			shopOn := func(node *rig.RedisServer) int {
 				return 1 + slices.IndexFunc(rig.ShopKeys(shops), func(key string) bool { return cluster.Owner(key) == node })
 			}
 			deadShop, liveShop, liveNode := shopOn(dead), shopOn(alive), *r
@@ -84,7 +83,7 @@ func TestADeadClusterNodeHoldsUpOnlyItsOwnIDs(t *testing.T) {
 			require.NoError(t, dead.Process().Signal(syscall.SIGSTOP))
 			for _, pattern := range []string{"preheatd:spare*", "preheatd:*follow:lock"} {
 				r.Await(pattern+" on a live node", func() bool {
-					return slices.ContainsFunc(cluster.Nodes, func(node *testbed.RedisServer) bool {
+					return slices.ContainsFunc(cluster.Nodes, func(node *rig.RedisServer) bool {
 						return node != dead && len(node.Client().Keys(t.Context(), pattern).Val()) > 0
 					})
 				})

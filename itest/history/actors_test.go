@@ -17,7 +17,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/preheatd/preheatd/client"
-	"github.com/preheatd/preheatd/internal/throwaway"
+	"github.com/preheatd/preheatd/internal/demo/throwaway"
 )
 
 // The actors crowd on a few ids of each list, which makes races. The crowd moves

@@ -15,7 +15,6 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/stretchr/testify/require"
 
-	"github.com/preheatd/preheatd/internal/testbed"
 	"github.com/preheatd/preheatd/itest/rig"
 )
 
@@ -144,7 +143,7 @@ func (w *world) crashRedis() (restart func()) {
 	w.redis.Kill()
 	return func() {
 		w.redis.Restart()
-		testbed.Eventually(w.t, rig.Patience, "Redis to answer", func() bool { return w.redis.Client().Ping(w.t.Context()).Err() == nil })
+		rig.Eventually(w.t, rig.Patience, "Redis to answer", func() bool { return w.redis.Client().Ping(w.t.Context()).Err() == nil })
 		resume()
 	}
 }

@@ -9,13 +9,12 @@ import (
 	"github.com/redis/go-redis/v9/logging"
 	"github.com/stretchr/testify/require"
 
-	"github.com/preheatd/preheatd/internal/testbed"
 	"github.com/preheatd/preheatd/itest/rig"
 )
 
 func TestMain(m *testing.M) {
 	logging.Disable() // go-redis logs each connection that a fault breaks
-	testbed.Main(m)
+	rig.Main(m)
 }
 
 // The load of the short tests.
@@ -26,7 +25,7 @@ const (
 
 func TestHistory(t *testing.T) {
 	t.Parallel()
-	w := newWorld(t, testbed.Binary(t), seedOr(t, 1))
+	w := newWorld(t, rig.Binary(t), seedOr(t, 1))
 	w.startWork(fewWriters, fewReadsGap)
 	w.awaitRaces()
 	random := w.random(0)
@@ -37,7 +36,7 @@ func TestHistory(t *testing.T) {
 
 // awaitRaces runs without faults until each kind of race has been seen, however slow the machine is.
 func (w *world) awaitRaces() {
-	testbed.Eventually(w.t, 4*rig.Patience, "refused swaps, and outdated fills that settle", func() bool {
+	rig.Eventually(w.t, 4*rig.Patience, "refused swaps, and outdated fills that settle", func() bool {
 		w.pass(250 * time.Millisecond)
 		w.requireNoViolation()
 		seen, _ := w.checker.verdict()
@@ -47,7 +46,7 @@ func (w *world) awaitRaces() {
 
 // awaitRollback fails over again if the other faults had left nothing to roll back.
 func (w *world) awaitRollback(random *rand.Rand) {
-	testbed.Eventually(w.t, 2*rig.Patience, "a failover that loses writes", func() bool {
+	rig.Eventually(w.t, 2*rig.Patience, "a failover that loses writes", func() bool {
 		if seen, _ := w.checker.verdict(); seen.rolledBack > 0 {
 			return true
 		}

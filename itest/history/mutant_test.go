@@ -11,7 +11,6 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/preheatd/preheatd/internal/testbed"
 	"github.com/preheatd/preheatd/itest/rig"
 )
 
@@ -43,7 +42,7 @@ func buildMutant(t *testing.T, edits []edit) (binary string) {
 	require.NoError(t, err)
 	require.NoError(t, os.WriteFile(mutated, script, 0o600))
 	require.NoError(t, os.WriteFile(overlay, replacements, 0o600))
-	require.NoError(t, testbed.Build(binary, "-overlay", overlay))
+	require.NoError(t, rig.Build(binary, "-overlay", overlay))
 	return binary
 }
 
@@ -59,7 +58,7 @@ func TestCheckerCatchesMutants(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t, buildMutant(t, mutant.edits), seedOr(t, 1))
 			w.startWork(fewWriters, fewReadsGap)
-			testbed.Eventually(t, 2*rig.Patience, string(mutant.breaks), func() bool {
+			rig.Eventually(t, 2*rig.Patience, string(mutant.breaks), func() bool {
 				_, violations := w.checker.verdict()
 				i := slices.IndexFunc(violations, func(v violation) bool { return v.rule == mutant.breaks })
 				if i >= 0 {

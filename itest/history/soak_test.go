@@ -10,7 +10,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/preheatd/preheatd/internal/testbed"
+	"github.com/preheatd/preheatd/itest/rig"
 )
 
 const (
@@ -36,7 +36,7 @@ var gauges = []gauge{
 }
 
 func TestSoak(t *testing.T) {
-	w := newWorld(t, testbed.Binary(t), seedOr(t, rand.Uint64()))
+	w := newWorld(t, rig.Binary(t), seedOr(t, rand.Uint64()))
 	w.startWork(2*fewWriters, 10*time.Millisecond)
 	w.awaitRaces()
 	random := w.random(0)

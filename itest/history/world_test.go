@@ -17,7 +17,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/preheatd/preheatd/client"
-	"github.com/preheatd/preheatd/internal/testbed"
 	"github.com/preheatd/preheatd/itest/rig"
 )
 
@@ -59,11 +58,11 @@ type world struct {
 	keys   []string
 	began  time.Time
 
-	postgres *testbed.PostgresServer
-	redis    *testbed.RedisServer
+	postgres *rig.PostgresServer
+	redis    *rig.RedisServer
 	// Daemons and warm go through both proxies, and readers through Redis's.
 	// Writers go direct: one whose SET arrived late would make a race of its own.
-	postgresProxy, redisProxy *testbed.FaultProxy
+	postgresProxy, redisProxy *rig.FaultProxy
 	rig                       *rig.Rig
 	daemons                   []*daemon
 
@@ -101,8 +100,8 @@ func seedOr(t *testing.T, seed uint64) uint64 {
 
 // newWorld returns once three replicas of binary have filled every key.
 func newWorld(t *testing.T, binary string, seed uint64) *world {
-	w := &world{t: t, seed: seed, binary: binary, postgres: testbed.Postgres(t), redis: testbed.Redis(t), injected: map[string]int{}}
-	w.postgresProxy, w.redisProxy = testbed.Proxy(t, w.postgres.URL()), testbed.Proxy(t, w.redis.URL())
+	w := &world{t: t, seed: seed, binary: binary, postgres: rig.Postgres(t), redis: rig.Redis(t), injected: map[string]int{}}
+	w.postgresProxy, w.redisProxy = rig.Proxy(t, w.postgres.URL()), rig.Proxy(t, w.redis.URL())
 	w.rig = rig.On(t, w.postgres.URL()+"&pool_max_conns=16", w.redis.URL(), w.redis.Client())
 	w.rig.PostgresURL, w.rig.RedisURL = w.postgresProxy.URL(), w.redisProxy.URL()
 	for _, l := range lists {

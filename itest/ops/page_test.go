@@ -10,7 +10,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/preheatd/preheatd/internal/web"
+	"github.com/preheatd/preheatd/internal/status/web"
 	"github.com/preheatd/preheatd/itest/rig"
 	"github.com/preheatd/preheatd/scheduler"
 )

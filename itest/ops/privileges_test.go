@@ -16,13 +16,12 @@ import (
 	"github.com/redis/go-redis/v9"
 	"github.com/stretchr/testify/require"
 
-	"github.com/preheatd/preheatd/internal/testbed"
 	"github.com/preheatd/preheatd/itest/rig"
 )
 
 func TestDocumentedPrivilegesOnOneServer(t *testing.T) {
 	t.Parallel()
-	server := testbed.Redis(t)
+	server := rig.Redis(t)
 	client := redis.NewClient(&redis.Options{Addr: server.Addr(), DB: 3})
 	t.Cleanup(func() { _ = client.Close() })
 	r := restricted(t, server.URL()+"/3", client, server)
@@ -32,7 +31,7 @@ func TestDocumentedPrivilegesOnOneServer(t *testing.T) {
 
 func TestDocumentedPrivilegesOnAClusterWithASourceRole(t *testing.T) {
 	t.Parallel()
-	cluster := testbed.Cluster(t, 0)
+	cluster := rig.Cluster(t, 0)
 	r := restricted(t, cluster.URL(), cluster.Client(), cluster.Nodes...)
 	r.Exec(rig.Documented(t, "sql", 4)[3])
 	r.Env = append(r.Env, "PREHEATD_SOURCE_URL="+rig.WithUser(t, r.PostgresURL, url.User("preheat_source")))
@@ -48,11 +47,11 @@ func TestDocumentedPrivilegesOnAClusterWithASourceRole(t *testing.T) {
 }
 
 // restricted sets the servers up as the page says, but for the grant on shop. The rig's commands run as the operator.
-func restricted(t *testing.T, redisURL string, client redis.UniversalClient, nodes ...*testbed.RedisServer) *rig.Rig {
+func restricted(t *testing.T, redisURL string, client redis.UniversalClient, nodes ...*rig.RedisServer) *rig.Rig {
 	for _, node := range nodes {
 		rig.GrantDocumentedACL(t, node)
 	}
-	admin := testbed.Postgres(t).URL() // roles belong to a whole server
+	admin := rig.Postgres(t).URL() // roles belong to a whole server
 	pool, err := pgxpool.New(context.Background(), admin)
 	require.NoError(t, err)
 	t.Cleanup(pool.Close)
@@ -68,7 +67,7 @@ func restricted(t *testing.T, redisURL string, client redis.UniversalClient, nod
 }
 
 // useEverything runs the daemon and each command, and then checks that Redis refused nothing.
-func useEverything(t *testing.T, r *rig.Rig, nodes ...*testbed.RedisServer) {
+func useEverything(t *testing.T, r *rig.Rig, nodes ...*rig.RedisServer) {
 	daemonURL := rig.WithUser(t, r.PostgresURL, url.User("preheat_daemon"))
 	r.MustRun("migrate", "--postgres-url", daemonURL) // as a pod does that has no other role
 	r.MustRun("lists", "add", "shops", "--key-pattern", "shop:*", "--query", rig.ShopQuery, "--ttl", "1h")

@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/preheatd/preheatd/envelope"
+	"github.com/preheatd/preheatd/internal/format"
 )
 
 const debianJackson = "/usr/share/java/jackson-databind.jar:/usr/share/java/jackson-core.jar:/usr/share/java/jackson-annotations.jar"
@@ -36,7 +36,7 @@ func TestStrictJacksonReadsWhatIsLearnedFromIt(t *testing.T) {
 		inputs = append(inputs, setup+" "+stored)
 		want = append(want, fmt.Sprintf("%d 7 %s 38.50 %d", expiry, awkwardName, updated.UnixMilli()))
 
-		stored, expiry = write(t, f, envelope.Row{}, time.Minute)
+		stored, expiry = write(t, f, format.Row{}, time.Minute)
 		inputs = append(inputs, setup+" "+stored)
 		want = append(want, fmt.Sprintf("%d null", expiry))
 	}

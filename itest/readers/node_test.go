@@ -9,15 +9,15 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/preheatd/preheatd/envelope"
-	"github.com/preheatd/preheatd/internal/testbed"
+	"github.com/preheatd/preheatd/internal/format"
+	"github.com/preheatd/preheatd/itest/rig"
 )
 
 func TestNodeLibrariesReadFromRedis(t *testing.T) {
 	for _, library := range []string{"keyv", "cachified"} {
 		t.Run(library, func(t *testing.T) {
 			t.Parallel()
-			server := testbed.Redis(t)
+			server := rig.Redis(t)
 			node := func(args ...string) []string {
 				return run(t, nil, "node", append([]string{"node/application.js", library, server.URL()}, args...)...)
 			}
@@ -29,13 +29,13 @@ func TestNodeLibrariesReadFromRedis(t *testing.T) {
 			assert.WithinRange(t, time.UnixMilli(value.Expiry).Add(-10*time.Minute), before.Truncate(time.Millisecond), time.Now())
 
 			named := parse(t, library)
-			set := func(key string, f *envelope.Format, row envelope.Row, lifetime time.Duration) {
+			set := func(key string, f *format.Format, row format.Row, lifetime time.Duration) {
 				stored, _ := write(t, f, row, lifetime)
 				require.NoError(t, server.Client().Set(t.Context(), key, stored, time.Hour).Err())
 			}
 			set("learned", learned, shop(), time.Hour)
 			set("named", named, shop(), time.Hour)
-			set("gone", named, envelope.Row{}, time.Hour)
+			set("gone", named, format.Row{}, time.Hour)
 			set("expired", named, shop(), -time.Second)
 			assert.Equal(t, []string{
 				`{"id":7,"name":":\"青石\"\\茶","avgPrice":38.5,"updateTime":"2030-01-01T01:15:07.250Z"}`,

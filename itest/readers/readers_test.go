@@ -12,11 +12,11 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/preheatd/preheatd/envelope"
-	"github.com/preheatd/preheatd/internal/testbed"
+	"github.com/preheatd/preheatd/internal/format"
+	"github.com/preheatd/preheatd/itest/rig"
 )
 
-func TestMain(m *testing.M) { testbed.Main(m) }
+func TestMain(m *testing.M) { rig.Main(m) }
 
 const (
 	zone = "Asia/Shanghai"
@@ -26,15 +26,15 @@ const (
 
 var updated = time.Date(2030, 1, 1, 1, 15, 7, 250_999_000, time.UTC)
 
-func shop() envelope.Row {
-	return envelope.Row{
-		Columns: []envelope.Column{
-			{Name: "id", Kind: envelope.KindInt, Bits: 64},
-			{Name: "name", Kind: envelope.KindText},
-			{Name: "avg_price", Kind: envelope.KindDecimal},
-			{Name: "update_time", Kind: envelope.KindTimestampTZ},
+func shop() format.Row {
+	return format.Row{
+		Columns: []format.Column{
+			{Name: "id", Kind: format.KindInt, Bits: 64},
+			{Name: "name", Kind: format.KindText},
+			{Name: "avg_price", Kind: format.KindDecimal},
+			{Name: "update_time", Kind: format.KindTimestampTZ},
 		},
-		Cells: []envelope.Cell{{Int: 7}, {Text: []byte(awkwardName)}, {Text: []byte("38.50")}, {Int: updated.UnixMicro()}},
+		Cells: []format.Cell{{Int: 7}, {Text: []byte(awkwardName)}, {Text: []byte("38.50")}, {Int: updated.UnixMicro()}},
 	}
 }
 
@@ -49,27 +49,27 @@ func run(t *testing.T, input []string, program string, args ...string) []string 
 	return strings.Split(strings.TrimSpace(string(out)), "\n")
 }
 
-func parse(t *testing.T, format string) *envelope.Format {
+func parse(t *testing.T, text string) *format.Format {
 	t.Helper()
-	f, err := envelope.Parse(format, zone)
+	f, err := format.Parse(text, zone)
 	require.NoError(t, err)
 	return f
 }
 
 // learn derives a format from what a library wrote, and reads that with it.
-func learn(t *testing.T, live string) (*envelope.Format, envelope.Value) {
+func learn(t *testing.T, live string) (*format.Format, format.Value) {
 	t.Helper()
-	format, err := envelope.Learn([]byte(live), shop(), time.Now().UnixMilli(), zone)
+	learned, err := format.Learn([]byte(live), shop(), time.Now().UnixMilli(), zone)
 	require.NoError(t, err, live)
-	t.Log(format)
-	f := parse(t, format)
+	t.Log(learned)
+	f := parse(t, learned)
 	value, err := f.Read([]byte(live))
 	require.NoError(t, err)
 	return f, value
 }
 
 // write returns the value for a row, or for none if it has no cells, and its expiry.
-func write(t *testing.T, f *envelope.Format, row envelope.Row, lifetime time.Duration) (stored string, expiry int64) {
+func write(t *testing.T, f *format.Format, row format.Row, lifetime time.Duration) (stored string, expiry int64) {
 	t.Helper()
 	var data []byte
 	if row.Cells != nil {

@@ -7,8 +7,6 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
-
-	"github.com/preheatd/preheatd/internal/testbed"
 )
 
 // Load is one run of a list's query, as Postgres saw it.
@@ -19,7 +17,7 @@ type Load struct {
 }
 
 // LoggedShops is [Rig.Shops] with a query whose runs [Rig.Loads] returns. The
-// database must be a [testbed.Database].
+// database must be a [Database].
 func (r *Rig) LoggedShops(rows int, ttl time.Duration, set ...string) {
 	r.T.Helper()
 	r.Exec(`CREATE FUNCTION logged(ids bigint[]) RETURNS bigint[] LANGUAGE plpgsql AS $$ BEGIN
@@ -38,7 +36,7 @@ func (r *Rig) Loads(since time.Time) (loads []Load) {
 		require.NoError(r.T, err)
 		return n
 	}
-	prefix, log := "load in "+r.DB.Config().ConnConfig.Database+" at ", testbed.DatabaseLog(r.T)
+	prefix, log := "load in "+r.DB.Config().ConnConfig.Database+" at ", DatabaseLog(r.T)
 	for _, rest := range strings.Split(log, prefix)[1:] {
 		line, _, _ := strings.Cut(rest, "\n")
 		match := loadLine.FindStringSubmatch(line)

@@ -7,8 +7,6 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
-
-	"github.com/preheatd/preheatd/internal/testbed"
 )
 
 // Documented returns the code blocks of one language in docs/operations.md, of which there must be count.
@@ -25,7 +23,7 @@ func Documented(t testing.TB, language string, count int) (blocks []string) {
 
 // GrantDocumentedACL creates the manual's user, preheatd with the password
 // PASSWORD, from the blocks that apply to this node.
-func GrantDocumentedACL(t testing.TB, node *testbed.RedisServer) {
+func GrantDocumentedACL(t testing.TB, node *RedisServer) {
 	t.Helper()
 	applies := []bool{true, node.Info("cluster_enabled") == "1", !strings.HasPrefix(node.Info("redis_version"), "7.0.")}
 	for i, block := range Documented(t, "redis", len(applies)) {
@@ -41,7 +39,7 @@ func GrantDocumentedACL(t testing.TB, node *testbed.RedisServer) {
 }
 
 // RequireNothingRefused fails the test for each entry in a node's ACL LOG.
-func RequireNothingRefused(t testing.TB, node *testbed.RedisServer) {
+func RequireNothingRefused(t testing.TB, node *RedisServer) {
 	t.Helper()
 	refusals, err := node.Client().ACLLog(t.Context(), 100).Result()
 	require.NoError(t, err)

@@ -12,8 +12,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/preheatd/preheatd/internal/testbed"
-	"github.com/preheatd/preheatd/internal/throwaway"
+	"github.com/preheatd/preheatd/internal/demo/throwaway"
 )
 
 // Process is a running preheatd. It is killed when the test ends, and fails the
@@ -35,7 +34,7 @@ func (r Result) Output() string { return r.Stdout + r.Stderr }
 
 // Command returns the binary with the rig's variables, for a test to adjust and pass to [Rig.Launch].
 func (r *Rig) Command(args ...string) *exec.Cmd {
-	command := exec.Command(testbed.Binary(r.T), args...)
+	command := exec.Command(Binary(r.T), args...)
 	command.Env = slices.Concat(os.Environ(), []string{
 		"PREHEATD_POSTGRES_URL=" + r.PostgresURL, "PREHEATD_REDIS_URL=" + r.RedisURL,
 		"GORACE=atexit_sleep_ms=0",
@@ -61,7 +60,7 @@ func (r *Rig) Launch(command *exec.Cmd) *Process {
 			r.T.Logf("%v:\n%s", command.Args[1:], log[max(0, len(log)-4000):])
 		}
 	})
-	p.Process = testbed.Start(r.T, command)
+	p.Process = Start(r.T, command)
 	return p
 }
 

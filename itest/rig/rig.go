@@ -1,5 +1,5 @@
 // Package rig drives the real preheatd binary against real servers, for the
-// tests and benchmarks under itest. Their TestMain must call testbed.Main.
+// tests and benchmarks under itest. Their TestMain must call Main.
 package rig
 
 import (
@@ -13,7 +13,6 @@ import (
 	"github.com/redis/go-redis/v9"
 	"github.com/stretchr/testify/require"
 
-	"github.com/preheatd/preheatd/internal/testbed"
 	"github.com/preheatd/preheatd/migrations"
 )
 
@@ -32,13 +31,13 @@ type Rig struct {
 // New returns a rig with a database and a Redis server of its own.
 func New(t testing.TB) *Rig {
 	t.Helper()
-	return OnRedis(t, testbed.Redis(t))
+	return OnRedis(t, Redis(t))
 }
 
 // OnRedis is New on a Redis that the test has started.
-func OnRedis(t testing.TB, server *testbed.RedisServer) *Rig {
+func OnRedis(t testing.TB, server *RedisServer) *Rig {
 	t.Helper()
-	return On(t, testbed.Database(t), server.URL(), server.Client())
+	return On(t, Database(t), server.URL(), server.Client())
 }
 
 // On returns a rig on the given servers. To put a proxy or a pooler in the
@@ -72,9 +71,9 @@ func (r *Rig) Begin(sql string) pgx.Tx {
 }
 
 // Proxied puts a proxy in the place of a URL, such as &r.RedisURL.
-func (r *Rig) Proxied(serverURL *string) *testbed.FaultProxy {
+func (r *Rig) Proxied(serverURL *string) *FaultProxy {
 	r.T.Helper()
-	proxy := testbed.Proxy(r.T, *serverURL)
+	proxy := Proxy(r.T, *serverURL)
 	*serverURL = proxy.URL()
 	return proxy
 }
@@ -91,7 +90,7 @@ func WithUser(t testing.TB, serverURL string, user *url.Userinfo) string {
 // Await waits for a condition.
 func (r *Rig) Await(what string, condition func() bool) {
 	r.T.Helper()
-	testbed.Eventually(r.T, Patience, what, condition)
+	Eventually(r.T, Patience, what, condition)
 }
 
 // Throughout checks again and again, for that long, something that must stay true.

@@ -7,19 +7,18 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/preheatd/preheatd/internal/testbed"
 	"github.com/preheatd/preheatd/itest/rig"
 )
 
 func TestTLSWithClientCertificates(t *testing.T) {
 	t.Parallel()
-	ca := testbed.CA(t)
+	ca := rig.CA(t)
 	server := ca.Redis()
 	r := rig.On(t, ca.Postgres().URL(), server.URL(), server.Client())
 	r.Shops(10, 2*time.Second)
 	r.Env = []string{"PREHEATD_REDIS_CERT_FILE=" + ca.ClientCertFile, "PREHEATD_REDIS_KEY_FILE=" + ca.ClientKeyFile}
 
-	untrusted := r.Run("run", "--listen", "127.0.0.1:0", "--redis-ca-file", testbed.CA(t).CAFile)
+	untrusted := r.Run("run", "--listen", "127.0.0.1:0", "--redis-ca-file", rig.CA(t).CAFile)
 	require.Equal(t, 1, untrusted.Code)
 	require.Contains(t, untrusted.Stderr, "certificate cannot be used")
 
@@ -30,15 +29,15 @@ func TestTLSWithClientCertificates(t *testing.T) {
 
 func TestDocumentedACLIsEnough(t *testing.T) {
 	t.Parallel()
-	for name, start := range map[string]func(*testing.T) (*rig.Rig, []*testbed.RedisServer){
-		"cluster": func(t *testing.T) (*rig.Rig, []*testbed.RedisServer) {
+	for name, start := range map[string]func(*testing.T) (*rig.Rig, []*rig.RedisServer){
+		"cluster": func(t *testing.T) (*rig.Rig, []*rig.RedisServer) {
 			r, cluster := onCluster(t, 0)
 			r.RedisURL = "redis://preheatd:PASSWORD@" + cluster.Nodes[0].Addr()
 			return r, cluster.Nodes
 		},
-		"Sentinel": func(t *testing.T) (*rig.Rig, []*testbed.RedisServer) {
-			group := testbed.Sentinel(t)
-			return rig.On(t, testbed.Database(t), group.URL()+"&db=0&username=preheatd&password=PASSWORD", group.Client()), group.Nodes[:1]
+		"Sentinel": func(t *testing.T) (*rig.Rig, []*rig.RedisServer) {
+			group := rig.Sentinel(t)
+			return rig.On(t, rig.Database(t), group.URL()+"&db=0&username=preheatd&password=PASSWORD", group.Client()), group.Nodes[:1]
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -10,13 +10,12 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/preheatd/preheatd/internal/testbed"
 	"github.com/preheatd/preheatd/itest/rig"
 )
 
-func onCluster(t *testing.T, replicas int, args ...string) (*rig.Rig, *testbed.RedisCluster) {
-	cluster := testbed.Cluster(t, replicas, args...)
-	return rig.On(t, testbed.Database(t), cluster.URL(), cluster.Client()), cluster
+func onCluster(t *testing.T, replicas int, args ...string) (*rig.Rig, *rig.RedisCluster) {
+	cluster := rig.Cluster(t, replicas, args...)
+	return rig.On(t, rig.Database(t), cluster.URL(), cluster.Client()), cluster
 }
 
 func TestClusterFromOneSeed(t *testing.T) {

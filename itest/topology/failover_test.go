@@ -7,7 +7,6 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/preheatd/preheatd/internal/testbed"
 	"github.com/preheatd/preheatd/itest/rig"
 )
 
@@ -19,9 +18,9 @@ type rollback struct {
 }
 
 func sentinelRollback(t *testing.T) rollback {
-	group := testbed.Sentinel(t)
+	group := rig.Sentinel(t)
 	return rollback{
-		Rig:  rig.On(t, testbed.Database(t), group.URL(), group.Client()),
+		Rig:  rig.On(t, rig.Database(t), group.URL(), group.Client()),
 		mark: func() { group.Nodes[1].CatchUp(group.Nodes[0]); group.Nodes[1].FallBehind() },
 		fail: func() { group.Failover() },
 	}
@@ -40,7 +39,7 @@ func clusterRollback(t *testing.T) rollback {
 }
 
 func snapshotRollback(t *testing.T) rollback {
-	server := testbed.Redis(t)
+	server := rig.Redis(t)
 	return rollback{
 		Rig:  rig.OnRedis(t, server),
 		mark: func() { require.NoError(t, server.Client().Save(t.Context()).Err()) },
@@ -135,8 +134,8 @@ func TestReloadRetriesALostSwap(t *testing.T) {
 
 func TestSentinelIsNamedAsSuch(t *testing.T) {
 	t.Parallel()
-	group := testbed.Sentinel(t)
-	r := rig.On(t, testbed.Database(t), group.URL(), group.Client())
+	group := rig.Sentinel(t)
+	r := rig.On(t, rig.Database(t), group.URL(), group.Client())
 	r.Shops(1, time.Hour)
 	for url, cause := range map[string]string{
 		group.Sentinels[0].URL(): "add ?master_name=", group.Nodes[1].URL(): "it is a replica",

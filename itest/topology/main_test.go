@@ -6,11 +6,10 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/preheatd/preheatd/internal/testbed"
 	"github.com/preheatd/preheatd/itest/rig"
 )
 
-func TestMain(m *testing.M) { testbed.Main(m) }
+func TestMain(m *testing.M) { rig.Main(m) }
 
 var warmShops = []string{"warm", "--list", "shops"}
 

@@ -8,7 +8,6 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/preheatd/preheatd/internal/testbed"
 	"github.com/preheatd/preheatd/itest/rig"
 )
 
@@ -16,7 +15,7 @@ func TestPgBouncerInTransactionMode(t *testing.T) {
 	t.Parallel()
 	const shops = 200
 	r := rig.New(t)
-	r.PostgresURL = testbed.PgBouncer(t, r.PostgresURL, "default_pool_size=3").URL()
+	r.PostgresURL = rig.PgBouncer(t, r.PostgresURL, "default_pool_size=3").URL()
 	r.Shops(shops, 2*time.Second, "query = 'SELECT * FROM shop WHERE id = ANY($1)'", "ids_query = 'SELECT id FROM shop'", "shards = 4")
 	replicas := []*rig.Process{r.Daemon("a"), r.Daemon("b")}
 	r.AwaitShops(shops, "old")
@@ -29,7 +28,7 @@ func TestPgBouncerInTransactionMode(t *testing.T) {
 		require.NotRegexp(t, "SQLSTATE|failed", replica.Stderr())
 	}
 	for range 6 { // round robin: each server connection in turn
-		require.Equal(t, "0 off", testbed.Value[string](t, r.PostgresURL,
+		require.Equal(t, "0 off", rig.Value[string](t, r.PostgresURL,
 			"SELECT current_setting('statement_timeout') || ' ' || current_setting('transaction_read_only')"), "a setting leaked to the pooler's other clients")
 	}
 }
@@ -40,10 +39,10 @@ func TestMigrateFromSeveralProcesses(t *testing.T) {
 		t.Run(way, func(t *testing.T) {
 			t.Parallel()
 			const processes = 4
-			r := rig.On(t, testbed.Database(t), "", nil)
+			r := rig.On(t, rig.Database(t), "", nil)
 			r.Exec("DROP SCHEMA preheat CASCADE")
 			if way == "PgBouncer" {
-				r.PostgresURL = testbed.PgBouncer(t, r.PostgresURL).URL()
+				r.PostgresURL = rig.PgBouncer(t, r.PostgresURL).URL()
 			}
 			// An uncommitted schema of the same name holds the first back until all have begun.
 			blocker := r.Begin("CREATE SCHEMA preheat")

@@ -8,7 +8,6 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/preheatd/preheatd/internal/testbed"
 	"github.com/preheatd/preheatd/itest/rig"
 )
 
@@ -86,7 +85,7 @@ func TestReplicaThatAloneLostPostgresGivesUpItsLists(t *testing.T) {
 			t.Parallel()
 			r := rig.New(t)
 			r.Shops(20, 2*time.Second, "shards = 2")
-			proxy, shards := testbed.Proxy(t, r.PostgresURL), map[string]int{"shops": 2}
+			proxy, shards := rig.Proxy(t, r.PostgresURL), map[string]int{"shops": 2}
 			r.Daemon("a", flag, proxy.URL())
 			r.Daemon("b")
 			awaitHolders(r, shards, map[string]int{"a": 1, "b": 1})

@@ -8,14 +8,13 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/preheatd/preheatd/internal/testbed"
 	"github.com/preheatd/preheatd/itest/rig"
 )
 
 // withStandby returns a rig whose list SQL runs on a standby. preheatd's role is no superuser.
-func withStandby(t *testing.T, ttl time.Duration, settings ...string) (*rig.Rig, *testbed.PostgresServer, *testbed.Standby) {
+func withStandby(t *testing.T, ttl time.Duration, settings ...string) (*rig.Rig, *rig.PostgresServer, *rig.Standby) {
 	t.Parallel()
-	primary, server := testbed.Postgres(t, settings...), testbed.Redis(t)
+	primary, server := rig.Postgres(t, settings...), rig.Redis(t)
 	r := rig.On(t, primary.URL(), server.URL(), server.Client())
 	r.Shops(5, ttl)
 	r.Exec(`CREATE ROLE plain LOGIN; GRANT USAGE ON SCHEMA preheat TO plain;
@@ -44,8 +43,8 @@ func TestLaggingStandbyDelaysAndNeverWritesAnOlderRow(t *testing.T) {
 	standby.ResumeReplay()
 	r.AwaitShops(5, "new")
 
-	testbed.Exec(t, standby.URL(), "SELECT pg_promote()")
-	testbed.Exec(t, standby.URL(), "UPDATE shop SET name = 'promoted'")
+	rig.Exec(t, standby.URL(), "SELECT pg_promote()")
+	rig.Exec(t, standby.URL(), "UPDATE shop SET name = 'promoted'")
 	r.AwaitShops(5, "promoted")
 }
 
@@ -118,8 +117,8 @@ func TestStandbyInTheWrongPlaceIsRefused(t *testing.T) {
 func TestStandbyAheadOfANewPrimaryIsRefused(t *testing.T) {
 	r, primary, source := withStandby(t, time.Hour)
 	promoted := primary.Standby()
-	testbed.Exec(t, promoted.URL(), "SELECT pg_promote()")
-	testbed.Exec(t, promoted.URL(), "UPDATE shop SET name = 'new'")
+	rig.Exec(t, promoted.URL(), "SELECT pg_promote()")
+	rig.Exec(t, promoted.URL(), "UPDATE shop SET name = 'new'")
 	r.Rename("lost")
 	r.Exec("SELECT pg_switch_wal()") // leaps ahead, by up to 16 MB
 	r.Rename("lost")

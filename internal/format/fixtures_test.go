@@ -1,0 +1,122 @@
+package format
+
+import (
+	"bytes"
+	"encoding/hex"
+	"encoding/json"
+	"os"
+	"slices"
+	"testing"
+	"time"
+	_ "time/tzdata"
+
+	"github.com/stretchr/testify/require"
+)
+
+const (
+	shanghai   = "Asia/Shanghai"
+	testExpiry = 1893553445123 // 2030-01-02T03:04:05.123Z
+	testNow    = testExpiry - 600_000
+	wallMicros = 1893489300_000000 // 2030-01-01 09:15:00
+)
+
+func mustParse(t testing.TB, format, zone string) *Format {
+	t.Helper()
+	f, err := Parse(format, zone)
+	require.NoError(t, err, format)
+	return f
+}
+
+func withExpiry(spelling string) string { return `{"e":"$expiry ` + spelling + `","d":"$data"}` }
+
+// testTemplates covers every spelling, slot and way to hold the data.
+func testTemplates() []string {
+	templates := []string{
+		resiCacheTemplate,
+		`{"$string":{"v":"$version","d":"$data omit","e":"$expiry iso"}}`,
+		`{"$string":{"e":"$expiry millis","d":"$data"}}`,
+		`{"d":"$data string","e":"$expiry millis"}`,
+		`{"v":"$version uuid","e":"$expiry seconds","d":"$data null-value"}`,
+		`{"v":"$version","d":"$data omit","e":"$expiry millis"}`,
+		`{"kind":"$$cache","d":"$data omit","e":"$expiry array"}`,
+		`["$data","$expiry array"]`,
+		`{"c":"$created seconds","d":"$data","t":"$ttl millis"}`,
+		`{"c":"$created seconds","t":"$ttl seconds","d":"$data"}`,
+		`{"c":"$created local","t":"$ttl seconds","d":"$data"}`,
+		`{"c":"$created local-seconds","t":"$ttl millis","d":"$data"}`,
+		`{"c":"$created iso","t":"$ttl seconds","e":"$expiry millis","d":"$data"}`,
+	}
+	for _, named := range Names() {
+		templates = append(templates, named.Template)
+	}
+	for _, s := range spellings {
+		templates = append(templates, withExpiry(s.name), `{"d":"$data","e":"$expiry `+s.name+`"}`)
+	}
+	return templates
+}
+
+// getRange cuts the window out of a value as Redis does.
+func getRange(f *Format, stored []byte) []byte {
+	start, end := f.Window()
+	if start < 0 {
+		return stored[max(0, len(stored)+int(start)):]
+	}
+	return stored[:min(len(stored), int(end)+1)]
+}
+
+// shop returns a row with the named columns.
+func shop(names ...string) Row {
+	columns := []Column{
+		{"id", KindInt, 64}, {"name", KindText, 0}, {"type_id", KindInt, 64}, {"avg_price", KindDecimal, 0},
+		{"note", KindText, 0}, {"update_time", KindTimestamp, 0}, {"seen_at", KindTimestampTZ, 0},
+	}
+	cells := []Cell{
+		{Int: 7}, {Text: []byte("青石茶馆")}, {Int: 2}, {Text: []byte("38.50")},
+		{Null: true}, {Int: wallMicros}, {Int: testExpiry*1000 + 456},
+	}
+	var row Row
+	for i, column := range columns {
+		if slices.Contains(names, column.Name) {
+			row.Columns, row.Cells = append(row.Columns, column), append(row.Cells, cells[i])
+		}
+	}
+	return row
+}
+
+func wholeShop() Row { return shop("id", "name", "type_id", "avg_price", "note", "update_time") }
+
+func single(kind Kind, text string) Row {
+	return Row{[]Column{{"id", KindInt, 32}, {"doc", kind, 0}}, []Cell{{Int: 7}, {Text: []byte(text)}}, "doc"}
+}
+
+func encodeRow(t testing.TB, f *Format, row Row) []byte {
+	t.Helper()
+	encoder, err := f.NewRowEncoder(row.Columns, row.ValueColumn)
+	require.NoError(t, err)
+	data, ok := encoder.Append(nil, row.Cells)
+	require.True(t, ok)
+	return data
+}
+
+type sample struct {
+	Name    string
+	Value   string
+	Hex     string    `json:"value_hex"`
+	Expires time.Time `json:"expires_at_utc"`
+}
+
+func loadSamples(t testing.TB) map[string]sample {
+	t.Helper()
+	file, err := os.ReadFile("testdata/samples.jsonl")
+	require.NoError(t, err)
+	samples := map[string]sample{}
+	for line := range bytes.Lines(file) {
+		var s sample
+		require.NoError(t, json.Unmarshal(line, &s))
+		binary, err := hex.DecodeString(s.Hex)
+		require.NoError(t, err)
+		s.Value += string(binary)
+		samples[s.Name] = s
+	}
+	return samples
+}

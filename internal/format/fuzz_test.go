@@ -1,0 +1,86 @@
+package format
+
+import (
+	"encoding/json"
+	"errors"
+	"testing"
+	"unicode/utf8"
+
+	"github.com/stretchr/testify/require"
+)
+
+func FuzzRead(f *testing.F) {
+	var formats []*Format
+	for _, template := range testTemplates() {
+		format := mustParse(f, template, "America/New_York")
+		formats = append(formats, format)
+		stored, _ := format.Append(nil, []byte(`{"id":7,"a":[-1.5e3,true,"\u00e9\n"]}`), testNow, testExpiry)
+		f.Add(stored)
+	}
+	for _, s := range loadSamples(f) {
+		f.Add([]byte(s.Value))
+	}
+	raw := mustParse(f, "raw", "")
+	f.Fuzz(func(t *testing.T, stored []byte) {
+		valid := json.Valid(stored) && utf8.Valid(stored)
+		if err := checkJSON(stored); !errors.Is(err, errTooDeep) {
+			require.Equal(t, valid, err == nil, "the scanner disagrees with encoding/json")
+			require.Equal(t, valid, SameData(stored, append([]byte(" "), stored...)))
+		}
+		_ = raw.Clash(stored, []byte("{}"))
+		for _, format := range formats {
+			_ = format.Clash(stored, []byte("{}"))
+			expiry, glanced := format.Glance(getRange(format, stored))
+			value, err := format.Read(stored)
+			if err != nil {
+				continue
+			}
+			require.True(t, valid || len(trimSpace(stored)) == 0)
+			require.True(t, value.Data == nil || json.Valid(value.Data))
+			require.True(t, !glanced || expiry == value.Expiry, "Glance disagrees with Read for %s", format.root.text)
+		}
+	})
+}
+
+func FuzzParse(f *testing.F) {
+	for _, template := range testTemplates() {
+		f.Add(template)
+	}
+	f.Fuzz(func(t *testing.T, template string) {
+		format, err := Parse(template, "UTC")
+		if err != nil || format.raw {
+			return
+		}
+		for _, data := range [][]byte{[]byte(`{"id":7}`), nil} {
+			if data == nil && !format.HasExpiry() {
+				continue
+			}
+			stored, written := format.Append(nil, data, testNow, testExpiry)
+			value, err := format.Read(stored)
+			require.NoError(t, err, "%s", stored)
+			require.Equal(t, Value{Data: data, Expiry: written, Created: value.Created, Own: format.HasExpiry()}, value, "%s", stored)
+			if expiry, ok := format.Glance(getRange(format, stored)); ok {
+				require.True(t, data != nil && expiry == written, "%s", stored)
+			}
+		}
+	})
+}
+
+func FuzzLearn(f *testing.F) {
+	for _, s := range loadSamples(f) {
+		f.Add([]byte(s.Value))
+	}
+	rows := []Row{shop("id"), wholeShop(), single(KindText, "tea"), single(KindJSON, `[{"id":7}]`), single(KindJSON, `{"id":7}`)}
+	f.Fuzz(func(t *testing.T, live []byte) {
+		for _, row := range rows {
+			if template, err := Learn(live, row, testNow, "UTC"); err == nil {
+				format := mustParse(t, template, "UTC")
+				_, err = format.Read(live)
+				require.NoError(t, err, template)
+				stored, _ := format.Append(nil, encodeRow(t, format, row), testNow, testExpiry)
+				_, err = format.Read(stored)
+				require.NoError(t, err, template)
+			}
+		}
+	})
+}

@@ -1,0 +1,189 @@
+package format
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"unicode/utf8"
+)
+
+// Value is what a stored value holds.
+type Value struct {
+	// Data is plain JSON, or for raw the stored bytes, and may alias them. It is
+	// nil when there is no row.
+	Data []byte
+	// Expiry is 0 when unknown: null, missing, or not part of the format.
+	Expiry int64
+	// Created is 0 when the format does not hold it.
+	Created int64
+	// Own tells that Append wrote exactly this value, as far as the format's seal shows.
+	Own bool
+	// Settled tells that AppendSettled did, which spares a look at the key's Redis expiry.
+	Settled bool
+}
+
+const javaStreamMagic = "\xac\xed\x00\x05"
+
+var (
+	errJavaStream  = errors.New("the value is a serialized Java object")
+	errNotEmbedded = errors.New("the value is not JSON held in a string, as the format's is")
+)
+
+// Read takes a stored value apart. Every error means that the value is foreign,
+// and says why without quoting it.
+func (f *Format) Read(stored []byte) (Value, error) {
+	switch {
+	case len(stored) > MaxValueBytes:
+		return Value{}, errTooLarge
+	case hasPrefix(stored, javaStreamMagic):
+		return Value{}, errJavaStream
+	case f.raw && stored == nil:
+		return Value{Data: []byte{}}, nil
+	case f.raw:
+		return Value{Data: stored}, nil
+	}
+	if value, sealed := f.readSealed(stored); sealed {
+		return value, nil
+	}
+	return f.readChecked(stored)
+}
+
+// readSealed skips the scan of the data where the version's checksum shows that
+// Append wrote it. That takes a layout that ends with the data.
+func (f *Format) readSealed(b []byte) (value Value, sealed bool) {
+	last := len(f.row.parts) - 1
+	if !f.HasVersion() || f.embedded || f.data.embedded || f.row.parts[last].slot.role != slotData {
+		return Value{}, false
+	}
+	var found spans
+	head := layout{parts: f.row.parts[:last], end: f.row.parts[last].before}
+	start, end := head.match(b, 0, &found), len(b)-len(f.row.end)
+	if start < 0 || end <= start || string(b[end:]) != f.row.end {
+		return Value{}, false
+	}
+	found[slotData] = b[start:end:end]
+	value, err := f.interpret(&found, true)
+	return value, err == nil && value.Own
+}
+
+func (f *Format) readChecked(stored []byte) (Value, error) {
+	if !utf8.Valid(stored) {
+		return Value{}, errBinary
+	}
+	value, err := f.readJSON(stored)
+	if err != nil {
+		// What preheatd wrote before the list's format was changed is due once.
+		if old, own := ownEnvelope(stored); own {
+			return Value{Data: old.Data}, nil
+		}
+	}
+	return value, err
+}
+
+func ownEnvelope(stored []byte) (Value, bool) {
+	f := defaultFormat()
+	if !hasPrefix(stored, f.row.parts[0].before) {
+		return Value{}, false
+	}
+	value, err := f.readJSON(stored)
+	return value, err == nil && value.Own
+}
+
+func (f *Format) readJSON(b []byte) (Value, error) {
+	b = bytes.TrimSuffix(b, []byte(dressMark))
+	if f.embedded {
+		if b = trimSpace(b); isNullMarker(b) {
+			return Value{}, nil
+		}
+		if skipString(b, 0) != len(b) {
+			return Value{}, errNotEmbedded
+		}
+		b = unquote(b)
+	}
+	var found spans
+	laidOut := f.row.match(b, 0, &found) == len(b)
+	if !laidOut {
+		found = spans{}
+		laidOut = f.noRow.match(b, 0, &found) == len(b)
+	}
+	if !laidOut {
+		if isNullMarker(trimSpace(b)) {
+			return Value{}, nil
+		}
+		var err error
+		if found, err = f.findByPath(b); err != nil {
+			return Value{}, err
+		}
+	}
+	return f.interpret(&found, laidOut)
+}
+
+func (f *Format) interpret(found *spans, laidOut bool) (v Value, err error) {
+	if v.Expiry, v.Created, err = f.readTimes(found); err != nil {
+		return Value{}, err
+	}
+	v.Data = found[slotData]
+	if f.data.embedded {
+		if isNullMarker(v.Data) {
+			v.Data = nil
+		} else if v.Data, err = embeddedJSON(v.Data); err != nil {
+			return Value{}, fmt.Errorf("the data at %s: %w", f.slots[slotData].path(), err)
+		}
+	}
+	if isNoRow(v.Data) {
+		v.Data = nil
+	}
+	if laidOut && v.Expiry != 0 {
+		v.Own, v.Settled = f.sealed(found[slotVersion], v.Data, v.Expiry)
+	}
+	return v, nil
+}
+
+// isNoRow recognises null and Spring's stand-in for it.
+func isNoRow(b []byte) bool {
+	const roomForSpacing = 32
+	if len(b) >= len(nullValue) && len(b) <= len(nullValue)+roomForSpacing && bytes.Contains(b, []byte(`.NullValue"`)) {
+		return SameData(b, []byte(nullValue))
+	}
+	return isNull(b)
+}
+
+// isNullMarker recognises what applications store in place of a whole value.
+func isNullMarker(b []byte) bool { return isNoRow(b) || string(b) == `""` }
+
+func (f *Format) readTimes(found *spans) (expiry, created int64, err error) {
+	if created, err = f.readTime(slotCreated, found); err != nil {
+		return 0, 0, err
+	}
+	if f.slots[slotExpiry] != nil {
+		expiry, err = f.readTime(slotExpiry, found)
+		return expiry, created, err
+	}
+	if isNull(found[slotTTL]) {
+		return 0, created, nil
+	}
+	slot := f.slots[slotTTL]
+	ttl, ok := parseMillis(found[slotTTL], slot.spelling.step)
+	if !ok {
+		return 0, 0, fmt.Errorf("%s is not a lifetime in %s", slot.path(), slot.spelling.name)
+	}
+	if ttl <= 0 || created == 0 { // libraries write 0 or -1 for "never"
+		return 0, created, nil
+	}
+	return created + ttl, created, nil
+}
+
+func (f *Format) readTime(r role, found *spans) (int64, error) {
+	if isNull(found[r]) {
+		return 0, nil
+	}
+	s := &f.slots[r].spelling
+	t, ok := s.parse(found[r])
+	if !ok {
+		return 0, fmt.Errorf("%s is not a time spelled as %s", f.slots[r].path(), s.name)
+	}
+	if s.isLocal() {
+		t = f.zone.deadline(t, s.step)
+	}
+	return max(t, 0), nil
+}

@@ -1,0 +1,117 @@
+package format
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"slices"
+	"strconv"
+)
+
+// SameData reports whether a and b are the same JSON value, whatever the order of
+// keys, the spacing, the escapes and the spelling of numbers. A field that is
+// left out equals null, and trailing zeros in the fraction of an ISO time do not
+// count, since writers differ in both. Anything but JSON is compared as bytes.
+func SameData(a, b []byte) bool {
+	if bytes.Equal(a, b) {
+		return true
+	}
+	if checkJSON(a) != nil || checkJSON(b) != nil {
+		return false
+	}
+	x, _ := appendCanonical(nil, a, skipSpace(a, 0))
+	y, _ := appendCanonical(nil, b, skipSpace(b, 0))
+	return bytes.Equal(x, y)
+}
+
+// appendCanonical writes one form for all spellings of the valid JSON at b[start].
+func appendCanonical(dst, b []byte, start int) (out []byte, end int) {
+	switch b[start] {
+	case '{':
+		return appendCanonicalObject(dst, b, start)
+	case '[':
+		dst = append(dst, '[')
+		end = eachMember(b, start, 0, func(_ []byte, start int) (end int) {
+			dst, end = appendCanonical(dst, b, start)
+			dst = append(dst, ',')
+			return end
+		})
+		return append(dst, ']'), end
+	}
+	end = skipValue(b, start, 0)
+	switch value := b[start:end]; {
+	case value[0] == '"':
+		return appendQuoted(dst, trimTimeFraction(unquote(value))), end
+	case isNumber(value):
+		return appendCanonicalNumber(dst, value), end
+	default:
+		return append(dst, value...), end
+	}
+}
+
+// appendCanonicalObject writes a digest, so that sorting never copies a value
+// once for each object around it. Repeated keys all count, in their order.
+func appendCanonicalObject(dst, b []byte, start int) (out []byte, end int) {
+	type member struct {
+		key      []byte
+		from, to int
+	}
+	var members []member
+	base := len(dst)
+	end = eachMember(b, start, 0, func(key []byte, start int) (end int) {
+		from := len(dst)
+		key = unquote(key)
+		dst, end = appendCanonical(appendQuoted(dst, key), b, start)
+		members = append(members, member{key, from, len(dst)})
+		return end
+	})
+	slices.SortStableFunc(members, func(x, y member) int { return bytes.Compare(x.key, y.key) })
+	digest := sha256.New()
+	for i, m := range members {
+		repeated := i > 0 && bytes.Equal(m.key, members[i-1].key) || i+1 < len(members) && bytes.Equal(m.key, members[i+1].key)
+		if text := dst[m.from:m.to]; repeated || !bytes.HasSuffix(text, []byte(`"null`)) {
+			digest.Write(text)
+		}
+	}
+	return append(digest.Sum(append(dst[:base], '{')), '}'), end
+}
+
+// appendCanonicalNumber writes the significant digits and a power of ten.
+func appendCanonicalNumber(dst, number []byte) []byte {
+	mantissa, exponent := number, int64(0)
+	if e := bytes.IndexAny(number, "eE"); e >= 0 {
+		var err error
+		if exponent, err = strconv.ParseInt(string(number[e+1:]), 10, 32); err != nil {
+			return append(append(dst, '~'), number...)
+		}
+		mantissa = number[:e]
+	}
+	mantissa, negative := bytes.CutPrefix(mantissa, []byte("-"))
+	whole, fraction, _ := bytes.Cut(mantissa, []byte("."))
+	var buffer [32]byte
+	digits := bytes.TrimLeft(append(append(buffer[:0], whole...), fraction...), "0")
+	significant := bytes.TrimRight(digits, "0")
+	if len(significant) == 0 {
+		return append(dst, '0')
+	}
+	if negative {
+		dst = append(dst, '-')
+	}
+	exponent += int64(len(digits) - len(significant) - len(fraction))
+	if exponent == 0 {
+		return append(dst, significant...)
+	}
+	return strconv.AppendInt(append(append(dst, significant...), 'e'), exponent, 10)
+}
+
+func trimTimeFraction(text []byte) []byte {
+	const dot = len("2006-01-02T15:04:05")
+	if at(text, dot) != '.' || text[10] != 'T' && text[10] != ' ' {
+		return text
+	}
+	end := skipDigits(text, dot+1)
+	if _, isTime := parseClock(text, text[10], end != len(text)); !isTime || end < 0 {
+		return text
+	}
+	fraction := bytes.TrimSuffix(bytes.TrimRight(text[dot:end], "0"), []byte("."))
+	return slices.Concat(text[:dot], fraction, text[end:])
+}

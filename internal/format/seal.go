@@ -1,0 +1,122 @@
+package format
+
+import (
+	"bytes"
+	"encoding/binary"
+	"encoding/hex"
+	"errors"
+	"hash/crc32"
+	"math/rand/v2"
+	"strconv"
+)
+
+// The seal tells a value that Append wrote from one that an application wrote or
+// edited, and its lowest bit tells AppendSettled's from Append's. It guards against
+// accidents, not against someone who can write to Redis.
+
+var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+
+func checksum(data []byte, expiry int64, nonce uint32) uint32 {
+	const odd = 0x9e3779b97f4a7c15 // spreads every input bit over the upper half
+	sum := (uint64(crc32.Checksum(data, castagnoli))<<32 | uint64(nonce)) ^ uint64(expiry)*odd
+	sum = (sum ^ sum>>32) * odd
+	return uint32((sum ^ sum>>29) * odd >> 32)
+}
+
+// tokenStyle is how a version is written. Each is a random nonce and a checksum.
+type tokenStyle uint8
+
+const (
+	tokenText tokenStyle = iota
+	tokenNumber
+	tokenUUID
+)
+
+// A numeric version has 46 bits, the first of them set: always 14 digits, which
+// Lua's tostring still prints in full.
+const (
+	numberNonceBits = 22
+	numberSumBits   = 24
+	numberSumMask   = 1<<numberSumBits - 1
+)
+
+const uuidMiddle = "-0000-4000-8000-0000"
+
+func tokenStyleNamed(name string) (tokenStyle, error) {
+	style, ok := map[string]tokenStyle{"": tokenText, "number": tokenNumber, "uuid": tokenUUID}[name]
+	if !ok {
+		return 0, errors.New("only number or uuid may follow")
+	}
+	return style, nil
+}
+
+// width bounds the bytes of a version, an application's included where it is likely longer.
+func (t tokenStyle) width() int {
+	if t == tokenUUID {
+		return 2 + 16 + len(uuidMiddle)
+	}
+	return 2 + 16
+}
+
+func (t tokenStyle) append(dst, data []byte, expiry int64, settled uint32) []byte {
+	nonce := rand.Uint32()
+	if t == tokenNumber {
+		nonce = nonce>>(32-numberNonceBits) | 1<<(numberNonceBits-1)
+	}
+	nonce = nonce&^1 | settled
+	return t.appendWith(dst, nonce, checksum(data, expiry, nonce))
+}
+
+func (t tokenStyle) appendWith(dst []byte, nonce, sum uint32) []byte {
+	if t == tokenNumber {
+		return strconv.AppendInt(dst, int64(nonce)<<numberSumBits|int64(sum&numberSumMask), 10)
+	}
+	var word [4]byte
+	dst = hex.AppendEncode(append(dst, '"'), binary.BigEndian.AppendUint32(word[:0], nonce))
+	if t == tokenUUID {
+		dst = append(dst, uuidMiddle...)
+	}
+	return append(hex.AppendEncode(dst, binary.BigEndian.AppendUint32(word[:0], sum)), '"')
+}
+
+func (t tokenStyle) seals(version, data []byte, expiry int64) (own, settled bool) {
+	var nonce uint32
+	if t == tokenNumber {
+		number, _ := parseDigits(version)
+		nonce = uint32(number >> numberSumBits)
+	} else {
+		var word [4]byte
+		if len(version) != t.width() {
+			return false, false
+		}
+		if _, err := hex.Decode(word[:], version[1:9]); err != nil {
+			return false, false
+		}
+		nonce = binary.BigEndian.Uint32(word[:])
+	}
+	var buffer [40]byte
+	own = bytes.Equal(version, t.appendWith(buffer[:0], nonce, checksum(data, expiry, nonce)))
+	return own, own && nonce&1 == 1
+}
+
+// sealExpiry moves the expiry back until it ends in a checksum of the data, where
+// that is the only room for a seal.
+func (f *Format) sealExpiry(data []byte, expiry int64, settled uint32) int64 {
+	if f.slots[slotVersion] != nil || f.step() > 1 {
+		return expiry
+	}
+	return expiry - (expiry-int64(checksum(data, 0, 0)<<1|settled))&(SealSpan-1)
+}
+
+// sealed checks the seal of a value that has an expiry and the template's own layout.
+func (f *Format) sealed(version, data []byte, expiry int64) (own, settled bool) {
+	if slot := f.slots[slotVersion]; slot != nil {
+		return slot.token.seals(version, data, expiry)
+	}
+	// The squeeze around a repeated hour leaves no room for a checksum.
+	if s := f.expirySpelling(); s.isLocal() && f.zone.shiftNear(expiry).fold(s.step).holds(expiry) {
+		return true, false
+	}
+	own = f.sealExpiry(data, expiry, uint32(expiry&1)) == expiry
+	return own, own && f.step() == 1 && expiry&1 == 1
+}

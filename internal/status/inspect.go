@@ -1,0 +1,183 @@
+package status
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/preheatd/preheatd/casscript"
+	"github.com/preheatd/preheatd/hotkeys"
+	"github.com/preheatd/preheatd/rebuild"
+)
+
+// Diagnosis is one key, its row, and what stands between them. A nil field is unknown or does not apply.
+type Diagnosis struct {
+	Key        string    `json:"key"`
+	List       string    `json:"list"`
+	ID         string    `json:"id"`
+	Registered *bool     `json:"registered"`
+	Runner     string    `json:"runner"`
+	Now        time.Time `json:"now"` // Redis's
+
+	State         string           `json:"state"`
+	Value         *rebuild.Excerpt `json:"value"`
+	Writer        string           `json:"writer,omitempty"`
+	LogicalExpiry *time.Time       `json:"logical_expiry"`
+	RedisExpiry   *time.Time       `json:"redis_expiry"`
+	NextDue       *time.Time       `json:"next_due"`
+
+	Verdict     rebuild.Verdict      `json:"verdict"`
+	Row         *rebuild.Excerpt     `json:"row"`
+	Differences []rebuild.Difference `json:"differences"`
+
+	Reasons []Reason `json:"reasons"`
+}
+
+// Reason is one cause, as a code for scripts and in words.
+type Reason struct {
+	Code string `json:"code"`
+	Text string `json:"text"`
+}
+
+func (d *Diagnosis) because(code, format string, args ...any) {
+	d.Reasons = append(d.Reasons, Reason{Code: code, Text: fmt.Sprintf(format, args...)})
+}
+
+// statePresent is the state of a string that no format was tried on.
+const statePresent = "present"
+
+// RedisSide is all that can be said of a key without a list. It is nil if Redis cannot be read.
+func RedisSide(ctx context.Context, store *casscript.Store, key string) (*Diagnosis, error) {
+	now, err := store.Now(ctx)
+	if err != nil {
+		return nil, err
+	}
+	d := &Diagnosis{Key: key, Now: *timeOf(now), Differences: []rebuild.Difference{}, Reasons: []Reason{}}
+	c := rebuild.Comparison{Stored: store.Capture(ctx, []string{key})[0], State: rebuild.State{Kind: rebuild.KindStored}}
+	switch {
+	case errors.Is(c.Stored.Err, casscript.ErrNotString):
+		d.State = rebuild.KindForeign.String()
+	case c.Stored.Err != nil:
+		return nil, c.Stored.Err
+	case c.Stored.Present():
+		d.State = statePresent
+	default:
+		d.State = rebuild.KindAbsent.String()
+	}
+	d.noteStored(&c)
+	return d, nil
+}
+
+func (d *Diagnosis) noteStored(c *rebuild.Comparison) {
+	d.Value, d.RedisExpiry = c.Current(), nil
+	if !c.Stored.Persistent() {
+		d.RedisExpiry = timeOf(c.Stored.ExpireAt)
+	}
+}
+
+func timeOf(millis int64) *time.Time {
+	if millis <= 0 {
+		return nil
+	}
+	// JSON cannot spell a later year.
+	lastSpellable := time.Date(9999, time.December, 31, 0, 0, 0, 0, time.UTC).UnixMilli()
+	return new(time.UnixMilli(min(millis, lastSpellable)).UTC())
+}
+
+// Key diagnoses a key. With an error, the diagnosis is as much as could be found out, or nil.
+func Key(ctx context.Context, engine *rebuild.Engine, key string) (*Diagnosis, error) {
+	d, err := RedisSide(ctx, engine.Store, key)
+	if err != nil {
+		return nil, err
+	}
+	lists, err := engine.Registry.Lists(ctx)
+	if err != nil {
+		return d, err
+	}
+	list, membersErr := d.chooseList(ctx, engine, lists)
+	if list == nil {
+		return d, fmt.Errorf("no list's key pattern fits %q", key)
+	}
+
+	uncapped := *list
+	uncapped.MaxKeysPerSecond = 0 // one row must not queue behind the backlog that it explains
+	job, err := engine.Job(uncapped)
+	if err != nil {
+		d.because("broken", "The list is broken, so it is skipped: %v.", err)
+		return d, fmt.Errorf("list %q: %w", list.Name, err)
+	}
+	comparisons, loadErr := job.Compare(ctx, []string{d.ID})
+	c := &comparisons[0]
+	d.noteComparison(job, c, loadErr)
+	boardErr := d.explain(ctx, engine.Coord, *list, c)
+	if c.Outcome == rebuild.Failed {
+		loadErr = c.Err
+	}
+	return d, cmp.Or(loadErr, membersErr, boardErr)
+}
+
+// chooseList prefers a list that has the key's id, and then the most specific pattern.
+func (d *Diagnosis) chooseList(ctx context.Context, engine *rebuild.Engine, lists []hotkeys.List) (*hotkeys.List, error) {
+	lists = slices.DeleteFunc(lists, func(l hotkeys.List) bool {
+		id, fits := l.KeyPattern.ID(d.Key)
+		return !fits || len(id) > hotkeys.MaxIDBytes
+	})
+	if len(lists) == 0 {
+		return nil, nil
+	}
+	slices.SortStableFunc(lists, func(a, b hotkeys.List) int { return b.KeyPattern.Specificity() - a.KeyPattern.Specificity() })
+	choose := func(list *hotkeys.List, registered *bool) *hotkeys.List {
+		d.List, d.Registered = list.Name, registered
+		d.ID, _ = list.KeyPattern.ID(d.Key)
+		return list
+	}
+	var failure error
+	// hot_keys is quick to ask, so every list's goes before any ids_query.
+	for _, withQuery := range []bool{false, true} {
+		for i, list := range lists {
+			if !withQuery {
+				list.IDsQuery = ""
+			} else if list.IDsQuery == "" {
+				continue
+			}
+			id, _ := list.KeyPattern.ID(d.Key)
+			ids, _ := hotkeys.IDSetOf(id) // its length has been checked
+			members, err := engine.Members(ctx, list, ids)
+			if members.Count > 0 {
+				return choose(&lists[i], new(true)), nil
+			}
+			failure = cmp.Or(failure, err)
+		}
+	}
+	if failure != nil {
+		return choose(&lists[0], nil), failure
+	}
+	return choose(&lists[0], new(false)), nil
+}
+
+func (d *Diagnosis) noteComparison(job *rebuild.Job, c *rebuild.Comparison, loadErr error) {
+	d.Verdict, d.Row = job.Judge(c), rebuild.ExcerptOf(c.Data)
+	if loadErr != nil {
+		d.Verdict = rebuild.Unverified
+	}
+	if d.Verdict == rebuild.Differs {
+		d.Differences = append(d.Differences, c.Differences()...)
+	}
+	if c.State.Kind == rebuild.KindUnknown {
+		return
+	}
+	d.noteStored(c)
+	d.State, d.LogicalExpiry = c.State.Kind.String(), timeOf(c.State.Expiry)
+	switch {
+	case c.Value.Expiry == 0: // nothing to tell by
+	case !c.Value.Own:
+		d.Writer = "an application"
+	case job.Format.HasVersion():
+		d.Writer = "preheatd"
+	default:
+		d.Writer = "preheatd, probably"
+	}
+}

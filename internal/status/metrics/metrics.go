@@ -1,0 +1,174 @@
+// Package metrics exports a replica's state to Prometheus: per list, never per key.
+package metrics
+
+import (
+	"context"
+	"maps"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/preheatd/preheatd/hotkeys"
+	"github.com/preheatd/preheatd/internal/coord"
+	"github.com/preheatd/preheatd/internal/status"
+	"github.com/preheatd/preheatd/rebuild"
+	"github.com/preheatd/preheatd/scheduler"
+)
+
+func describe(name, help string, labels ...string) *prometheus.Desc {
+	return prometheus.NewDesc("preheatd_"+name, help, labels, nil)
+}
+
+// Every replica exports these.
+var (
+	buildInfo = describe("build_info", "Always 1, labelled with the release.", "version")
+	serverUp  = describe("server_up", "Whether the server has answered this replica within the last few ticks.", "server")
+	paused    = describe("list_paused", "Whether the list is paused. Every registered list has this series.", "list")
+	shards    = describe("list_shards", "How many locks the list has.", "list")
+	locksHeld = describe("list_locks_held", "How many of the list's locks this replica holds.", "list")
+	following = describe("list_following", "Whether commits are arriving for an unpaused list with follow.", "list")
+)
+
+// Only a list's runners export these, each for its own shards.
+var runnerGauges = []struct {
+	desc  *prometheus.Desc
+	value func(coord.Report) float64
+}{
+	{describe("keys", "Registered keys.", "list"),
+		func(r coord.Report) float64 { return float64(r.Keys) }},
+	{describe("keys_missing", "Keys that are absent from Redis, and not known to have no row.", "list"),
+		func(r coord.Report) float64 { return float64(r.Missing) }},
+	{describe("keys_overdue", "Keys that are past their logical expiry.", "list"),
+		func(r coord.Report) float64 { return float64(r.Overdue) }},
+	{describe("keys_foreign", "Keys that hold a value of another format, and are left alone.", "list"),
+		func(r coord.Report) float64 { return float64(r.Foreign) }},
+	{describe("keys_failing", "Keys whose last refresh failed.", "list"),
+		func(r coord.Report) float64 { return float64(r.Failing) }},
+	{describe("keys_backlog", "Keys that are due, and waiting or under way.", "list"),
+		func(r coord.Report) float64 { return float64(r.Backlog) }},
+	{describe("list_broken", "Whether the list cannot work until someone changes something.", "list"),
+		func(r coord.Report) float64 { return oneIf(r.Broken != "") }},
+	{describe("list_throttled", "Whether max_keys_per_second is holding back due keys.", "list"),
+		func(r coord.Report) float64 { return oneIf(r.Throttled) }},
+	{describe("last_success_timestamp_seconds", "When a key of the list was last refreshed, or 0.", "list"),
+		func(r coord.Report) float64 { return float64(r.LastSuccess) / 1000 }},
+}
+
+const redisTimeout = time.Second
+
+// Metrics is the collector of one replica.
+type Metrics struct {
+	version string
+	replica func() *scheduler.Scheduler
+
+	mu      sync.Mutex
+	tallies map[string]*tally
+}
+
+// New returns the metrics of a replica, which is nil until it has reached its servers.
+func New(version string, replica func() *scheduler.Scheduler) *Metrics {
+	return &Metrics{version: version, replica: replica, tallies: map[string]*tally{}}
+}
+
+// Handler serves the metrics, with those of the Go runtime and the process.
+func (m *Metrics) Handler() http.Handler {
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(m, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{})
+}
+
+// Observe counts a batch.
+func (m *Metrics) Observe(list string, batch *rebuild.Batch) {
+	m.mu.Lock()
+	if m.tallies[list] == nil {
+		m.track(m.replica().View().Lists)
+	}
+	t := m.tallies[list]
+	m.mu.Unlock()
+	if t != nil { // or else the list has just been removed
+		t.add(batch)
+	}
+}
+
+// track keeps a tally for each of the lists, and for no other. The caller holds mu.
+func (m *Metrics) track(lists []hotkeys.List) {
+	kept := make(map[string]*tally, len(lists))
+	for _, list := range lists {
+		t := m.tallies[list.Name]
+		if t == nil {
+			t = newTally(list.Name)
+		}
+		kept[list.Name] = t
+	}
+	m.tallies = kept
+}
+
+// Describe sends nothing, as the series come and go with the lists.
+func (m *Metrics) Describe(chan<- *prometheus.Desc) {}
+
+// Collect sends the replica's present state.
+func (m *Metrics) Collect(out chan<- prometheus.Metric) {
+	var view scheduler.View
+	replica := m.replica()
+	m.mu.Lock()
+	if replica != nil {
+		view = replica.View()
+	}
+	m.track(view.Lists)
+	tallies := maps.Values(m.tallies) // track replaces the map, and never changes one
+	m.mu.Unlock()
+	for t := range tallies {
+		t.collect(out)
+	}
+
+	gauge := func(desc *prometheus.Desc, label string, value float64) {
+		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, label)
+	}
+	gauge(buildInfo, m.version, 1)
+	gauge(serverUp, "postgres", oneIf(view.PostgresUp))
+	gauge(serverUp, "redis", oneIf(view.RedisUp))
+
+	held := map[string][]coord.Report{}
+	for _, report := range view.Reports {
+		held[report.List] = append(held[report.List], report)
+	}
+	followReport := sync.OnceValue(func() coord.FollowReport { return readFollowReport(replica, view) })
+	for _, list := range view.Lists {
+		name := list.Name
+		gauge(paused, name, oneIf(list.Paused))
+		gauge(shards, name, float64(list.Shards))
+		gauge(locksHeld, name, float64(len(held[name])))
+		if status.WantsFollowing(list) {
+			followed, _ := followReport().Following(name, replica.Engine.Store.EstimateNow())
+			gauge(following, name, oneIf(followed))
+		}
+		if len(held[name]) == 0 {
+			continue
+		}
+		sum := status.Sum(held[name])
+		for _, g := range runnerGauges {
+			gauge(g.desc, name, g.value(sum))
+		}
+	}
+}
+
+// readFollowReport returns an empty report while Redis is down, when no commit can reach it.
+func readFollowReport(replica *scheduler.Scheduler, view scheduler.View) (report coord.FollowReport) {
+	if view.RedisUp {
+		ctx, cancel := context.WithTimeout(context.Background(), redisTimeout)
+		defer cancel()
+		report, _ = replica.Engine.Coord.FollowReport(ctx)
+	}
+	return report
+}
+
+func oneIf(condition bool) float64 {
+	if condition {
+		return 1
+	}
+	return 0
+}

@@ -1,0 +1,111 @@
+package follow
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+	"unicode"
+
+	"go.uber.org/zap"
+
+	"github.com/preheatd/preheatd/hotkeys"
+	"github.com/preheatd/preheatd/internal/format"
+	"github.com/preheatd/preheatd/internal/load/postgres"
+	"github.com/preheatd/preheatd/rebuild"
+)
+
+const (
+	// compositeSample is how many ids are looked for in a column of text. With fewer than leastSample, that proves too little.
+	compositeSample, leastSample = 32, 10
+	// lookUpTimeout spares a table that has no index on the column.
+	lookUpTimeout = 2 * time.Second
+)
+
+// misfit refuses a list because a column's values are not its ids.
+func misfit(cause error) error {
+	return &rebuild.BrokenError{Cause: fmt.Errorf("%w: follow a column that holds the whole id", cause)}
+}
+
+// checkComposite looks for columns that hold only a part of the id. Any id is
+// valid text, so there the type cannot tell, and the rows must. They are only
+// evidence, so a list that has any other column is still followed.
+func (t *tail) checkComposite(ctx context.Context, ids *hotkeys.IDSet) error {
+	sample := ids.Sample(compositeSample)
+	var partial []error
+	for _, c := range t.plan.columns {
+		if !c.idType.textual {
+			continue
+		}
+		if id, part := t.findPart(ctx, c, sample); part != "" {
+			partial = append(partial, misfit(fmt.Errorf("%s holds none of the sampled ids, but parts of them, such as %q of %q", c, part, id)))
+		}
+	}
+	if len(partial) == len(t.plan.columns) && len(sample) >= leastSample {
+		return partial[0]
+	}
+	for _, err := range partial {
+		t.log.Warn("a followed column refreshes nothing", zap.Error(err))
+	}
+	return nil
+}
+
+// findPart returns an example if the column has none of the ids, and a part of most.
+func (t *tail) findPart(ctx context.Context, c column, ids []string) (id, part string) {
+	var parts []string
+	for _, id := range ids {
+		parts = append(parts, partsOf(id)...)
+	}
+	if len(parts) == 0 {
+		return "", ""
+	}
+	if whole, err := t.lookUp(ctx, c, ids); err != nil || len(whole) > 0 {
+		return "", "" // an error, such as no grant on the table, only means that it cannot be known
+	}
+	found, _ := t.lookUp(ctx, c, parts)
+	withPart := 0
+	for _, candidate := range ids {
+		own := partsOf(candidate)
+		if at := slices.IndexFunc(own, func(part string) bool { return found[part] }); at >= 0 {
+			id, part, withPart = candidate, own[at], withPart+1
+		}
+	}
+	if 2*withPart <= len(ids) {
+		return "", ""
+	}
+	return id, part
+}
+
+// partsOf splits an id at each kind of separator in turn, since a part may hold the others.
+func partsOf(id string) (parts []string) {
+	for at, r := range id {
+		if !unicode.IsLetter(r) && !unicode.IsDigit(r) && strings.IndexRune(id, r) == at {
+			parts = append(parts, strings.FieldsFunc(id, func(other rune) bool { return other == r })...)
+		}
+	}
+	return parts
+}
+
+// lookUp returns the texts that the column holds. It asks the source, since the follower's role may read no table.
+func (t *tail) lookUp(ctx context.Context, c column, texts []string) (map[string]bool, error) {
+	raw, err := format.Parse("raw", "")
+	if err != nil {
+		return nil, err
+	}
+	sql := fmt.Sprintf("SELECT asked.id FROM unnest($1::text[]) asked (id) WHERE EXISTS (SELECT FROM %s t WHERE t.%s = asked.id::%s)",
+		c.table, c.name, c.idType.name)
+	ctx, cancel := context.WithTimeout(ctx, lookUpTimeout)
+	defer cancel()
+	rows, err := t.session.Engine.Source.Query(postgres.Spec{SQL: sql, Format: raw}).Load(ctx, texts, new([]byte))
+	if err != nil {
+		return nil, err
+	}
+	found := map[string]bool{}
+	for i, row := range rows {
+		if row.Data != nil {
+			found[texts[i]] = true
+		}
+	}
+	return found, nil
+}

@@ -1,0 +1,159 @@
+package follow
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/google/uuid"
+	"github.com/jackc/pgerrcode"
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"github.com/preheatd/preheatd/hotkeys"
+	"github.com/preheatd/preheatd/internal/connect/sqlstate"
+)
+
+// idType is the type of a followed column, under any domain.
+type idType struct {
+	name     string // as SQL spells it
+	textual  bool
+	caseless bool
+}
+
+// fold gives equal values one spelling.
+type fold func(text string) (value string, valid bool)
+
+// fold returns how the type's values are compared, and whether Postgres must
+// first write a registered id as it writes the column.
+func (t idType) fold() (f fold, needsServer bool) {
+	switch t.name {
+	case "smallint", "integer", "bigint":
+		return foldInteger, false
+	case "uuid":
+		return foldUUID, false
+	case "numeric":
+		return foldNumeric, true
+	}
+	return func(text string) (string, bool) {
+		if t.name == "bpchar" {
+			text = strings.TrimRight(text, " ")
+		}
+		if t.caseless {
+			text = strings.ToLower(text)
+		}
+		return text, true
+	}, !t.textual
+}
+
+func foldInteger(text string) (string, bool) {
+	number, err := strconv.ParseInt(strings.TrimSpace(text), 10, 64)
+	return strconv.FormatInt(number, 10), err == nil
+}
+
+func foldUUID(text string) (string, bool) {
+	parsed, err := uuid.Parse(text)
+	return parsed.String(), err == nil
+}
+
+func foldNumeric(text string) (string, bool) {
+	if strings.Contains(text, ".") {
+		text = strings.TrimSuffix(strings.TrimRight(text, "0"), ".")
+	}
+	return text, true
+}
+
+// index finds registered ids by value: row 7 is both 7 and 007.
+type index struct {
+	ids *hotkeys.IDSet
+	// aliases has, by value, the ids that are spelled otherwise. Most lists have none.
+	aliases map[string][]string
+}
+
+const (
+	respellBatch = 5000
+	// mostRejected bounds the statements spent on finding the ids that Postgres cannot read.
+	mostRejected = 1000
+)
+
+func newIndex(ctx context.Context, pool *pgxpool.Pool, ids *hotkeys.IDSet, columns []column) (*index, error) {
+	x := &index{ids: ids, aliases: map[string][]string{}}
+	done := map[idType]bool{}
+	for _, c := range columns {
+		if done[c.idType] {
+			continue
+		}
+		done[c.idType] = true
+		r := respelling{index: x, pool: pool, idType: c.idType}
+		for from := 0; from < ids.Len(); from += respellBatch {
+			if err := r.add(ctx, ids.Range(from, min(from+respellBatch, ids.Len()))); err != nil {
+				return nil, fmt.Errorf("read the ids as values of %s, which is %s: %w", c, c.idType.name, err)
+			}
+		}
+		if r.valid == 0 && ids.Len() > 0 {
+			return nil, misfit(fmt.Errorf("no id of the list, such as %q, is a value of %s, which is %s", ids.At(0), c, c.idType.name))
+		}
+	}
+	return x, nil
+}
+
+// respelling adds the aliases of one type.
+type respelling struct {
+	*index
+	pool            *pgxpool.Pool
+	idType          idType
+	valid, rejected int
+}
+
+func (r *respelling) add(ctx context.Context, ids []string) error {
+	fold, needsServer := r.idType.fold()
+	texts := ids
+	if needsServer {
+		var err error
+		texts, err = r.asPostgresWrites(ctx, ids)
+		if pgerrcode.IsDataException(sqlstate.Of(err)) {
+			return r.isolate(ctx, ids, err)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	for i, id := range ids {
+		if value, valid := fold(texts[i]); valid {
+			r.valid++
+			if value != id && !slices.Contains(r.aliases[value], id) {
+				r.aliases[value] = append(r.aliases[value], id)
+			}
+		}
+	}
+	return nil
+}
+
+func (r *respelling) asPostgresWrites(ctx context.Context, ids []string) (texts []string, err error) {
+	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
+	defer cancel()
+	err = r.pool.QueryRow(ctx, `SELECT array_agg(format('%s', id::`+r.idType.name+`) ORDER BY n)
+		FROM unnest($1::text[]) WITH ORDINALITY ids (id, n)`, ids).Scan(&texts)
+	return texts, err
+}
+
+// isolate halves a batch until the ids that are no value of the type are left out.
+func (r *respelling) isolate(ctx context.Context, ids []string, cause error) error {
+	if len(ids) == 1 {
+		r.rejected++
+		if r.rejected > mostRejected {
+			return misfit(fmt.Errorf("more than %d are malformed: %w", mostRejected, cause))
+		}
+		return nil
+	}
+	if err := r.add(ctx, ids[:len(ids)/2]); err != nil {
+		return err
+	}
+	return r.add(ctx, ids[len(ids)/2:])
+}
+
+func (x *index) has(id string) bool {
+	_, found := x.ids.Index(id)
+	return found
+}

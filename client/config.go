@@ -92,7 +92,7 @@ func (c Config) withDefaults(f *format.Format) Config {
 
 func (c Config) check(f *format.Format) error {
 	// A format with coarse times would store a shorter-lived value as already stale.
-	shortest := MinTTL + time.Duration(max(0, f.Slack()-format.SealSpan))*time.Millisecond
+	shortest := MinTTL + time.Duration(max(0, f.Slack()-256))*time.Millisecond
 	switch {
 	case c.KeyPattern == "" || strings.Count(c.KeyPattern, "*") > 1:
 		return fmt.Errorf(`KeyPattern is %q; it must be a key with at most one *, such as "shop:*"`, c.KeyPattern)

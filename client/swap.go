@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/preheatd/preheatd/casscript"
+	"github.com/preheatd/preheatd/internal/format"
 )
 
 func (c *Cache[K, V]) writeJobs(r round[K], loaded []*job[K]) {
@@ -53,7 +54,7 @@ func (c *Cache[K, V]) changeFor(j *job[K], now int64) (change casscript.Change, 
 		change.Action, change.Time = casscript.Fill, c.fillLife()
 		return change, true
 	}
-	if err := c.format.Clash(j.before.Value, j.data); err != nil {
+	if err := c.format.Incompatible(j.before.Value, j.data, format.Shape{}); err != nil {
 		c.leaveForeign(j, err)
 		return change, false
 	}

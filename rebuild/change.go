@@ -11,7 +11,7 @@ func (j *Job) change(c *captured, data []byte, values *[]byte, now int64) (chang
 	}
 	cycle := j.timing.cycle(data != nil)
 	until := now + cycle.life
-	if c.value.Own && !j.Format.HasVersion() {
+	if c.value.Expiry != 0 && !j.Format.HasVersion() {
 		until = cycle.after(c.value.Expiry, until, j.Format.Slack())
 	}
 	write := j.Format.AppendSettled

@@ -30,13 +30,13 @@ func (j *Job) Look(ctx context.Context, ids []string, known func(position int, f
 	var sightings []Sighting
 	var glanced []string // the keys of those sightings
 	var unclear []int
-	start, end := j.Format.Window()
+	start, end := j.Format.ProbeRange()
 	for i, window := range j.engine.Store.Windows(ctx, keys, start, end) {
 		fingerprint := windowFingerprint(window)
 		if (window.Err == nil || errors.Is(window.Err, casscript.ErrNotString)) && known(i, fingerprint) {
 			continue
 		}
-		if expiry, ok := j.Format.Glance(window.Bytes); ok && expiry != 0 {
+		if expiry, ok := j.Format.ProbeExpiry(window.Bytes); ok && expiry != 0 {
 			sightings = append(sightings, Sighting{Position: i, State: State{Expiry: expiry, Fingerprint: fingerprint}})
 			glanced = append(glanced, keys[i])
 		} else {

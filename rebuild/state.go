@@ -120,7 +120,7 @@ func (j *Job) fingerprint(snap casscript.Snapshot) uint32 {
 		return uint32(snap.ExpireAt)
 	}
 	window := snap.Value
-	if start, end := j.Format.Window(); start < 0 {
+	if start, end := j.Format.ProbeRange(); start < 0 {
 		window = window[max(0, len(window)+int(start)):]
 	} else if end >= 0 {
 		window = window[:min(len(window), int(end)+1)]
@@ -140,7 +140,7 @@ func windowFingerprint(window casscript.Window) uint32 {
 // application's value its replacement by a row that was read after it.
 func (j *Job) writtenByUs(c *captured, now int64) bool {
 	if c.value.Expiry != 0 {
-		return c.value.Own
+		return c.value.Writer != format.Application
 	}
 	return c.snap.Stamped() || c.state.Kind == KindProvisional ||
 		c.snap.Sealed() && c.snap.ExpireAt <= now+j.timing.row.life+j.timing.row.drift()

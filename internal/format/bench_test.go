@@ -32,7 +32,7 @@ func refresher(t testing.TB, format, note string) (refresh func(), stored []byte
 	return func() {
 		_, err := f.Read(stored)
 		data, _ = encoder.Append(data[:0], row.Cells)
-		if err != nil || f.Clash(stored, data) != nil {
+		if err != nil || f.Incompatible(stored, data, Shape{}) != nil {
 			t.Fatal("the value is foreign")
 		}
 		out, _ = f.Append(out[:0], data, testNow, testExpiry)
@@ -74,7 +74,7 @@ func BenchmarkGlance(b *testing.B) {
 		_, stored := refresher(b, format.Template, "tea")
 		b.Run(format.Name, func(b *testing.B) {
 			for b.Loop() {
-				if _, ok := f.Glance(getRange(f, stored)); !ok {
+				if _, ok := f.ProbeExpiry(getRange(f, stored)); !ok {
 					b.Fatal("no expiry")
 				}
 			}

@@ -33,7 +33,7 @@ func outcome(f *Format, stored string) string {
 	value, err := f.Read([]byte(stored))
 	result := "expiry"
 	switch {
-	case err != nil || f.Clash([]byte(stored), []byte(`{"id":7}`)) != nil:
+	case err != nil || f.Incompatible([]byte(stored), []byte(`{"id":7}`), Shape{}) != nil:
 		return "foreign"
 	case !f.HasExpiry():
 		result = "data"
@@ -76,7 +76,7 @@ func TestManualTellsHowEverySampleIsRead(t *testing.T) {
 			}
 			assert.NotContains(t, unreadable, name, "read by %s", f.root.text)
 			assert.Equal(t, max(0, s.Expires.UnixMilli()), value.Expiry, "%s read by %s", name, f.root.text)
-			if expiry, ok := f.Glance(getRange(f, []byte(s.Value))); ok {
+			if expiry, ok := f.ProbeExpiry(getRange(f, []byte(s.Value))); ok {
 				assert.Equal(t, value.Expiry, expiry, name)
 				assert.NotNil(t, value.Data, "%s glanced at by %s", name, f.root.text)
 			}

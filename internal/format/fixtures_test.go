@@ -57,7 +57,7 @@ func testTemplates() []string {
 
 // getRange cuts the window out of a value as Redis does.
 func getRange(f *Format, stored []byte) []byte {
-	start, end := f.Window()
+	start, end := f.ProbeRange()
 	if start < 0 {
 		return stored[max(0, len(stored)+int(start)):]
 	}

@@ -15,9 +15,6 @@ const (
 	MaxDepth = 1000
 	// MaxTemplateBytes is the size above which Parse refuses a template.
 	MaxTemplateBytes = 64 << 10
-	// SealSpan is the range, in milliseconds, of the checksum that a format with
-	// no version keeps in its expiry.
-	SealSpan = 256
 )
 
 // Named is a built-in format.
@@ -46,6 +43,7 @@ var defaultFormat = sync.OnceValue(func() *Format {
 
 // Format is a compiled template. It is immutable and safe for concurrent use.
 type Format struct {
+	builtIn    string // its name, if it has one
 	raw        bool
 	embedded   bool // the whole value is held in a JSON string
 	persistent bool
@@ -78,7 +76,11 @@ func Parse(format, timeZone string) (*Format, error) {
 	names := []string{"raw"}
 	for _, named := range Names() {
 		if strings.EqualFold(format, named.Name) {
-			return compile(named.Template, z)
+			f, err := compile(named.Template, z)
+			if err == nil {
+				f.builtIn = named.Name
+			}
+			return f, err
 		}
 		names = append(names, named.Name)
 	}
@@ -90,6 +92,16 @@ func (f *Format) HasExpiry() bool { return f.slots[slotExpiry] != nil || f.slots
 
 // HasVersion reports whether every write has a new token.
 func (f *Format) HasVersion() bool { return f.slots[slotVersion] != nil }
+
+// NamesMarker reports whether the format's readers are known to understand its form for "no row".
+func (f *Format) NamesMarker() bool {
+	return f.builtIn == "envelope" || f.data.omit || f.data.nullValue
+}
+
+// HoldsNumber reports whether stored is a bare number, which Redis can count on.
+func (f *Format) HoldsNumber(stored []byte) bool {
+	return f.bare() && len(stored) > 0 && skipNumber(stored, 0) == len(stored)
+}
 
 // Raw reports whether a value is the data alone, which need not be JSON.
 func (f *Format) Raw() bool { return f.raw }
@@ -119,7 +131,7 @@ func (f *Format) Slack() int64 {
 	if f.HasVersion() || !f.HasExpiry() {
 		return 0
 	}
-	return SealSpan
+	return 2 // see markExpiry
 }
 
 // step is the precision of the expiry, for a format that has one.

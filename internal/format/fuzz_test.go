@@ -27,10 +27,10 @@ func FuzzRead(f *testing.F) {
 			require.Equal(t, valid, err == nil, "the scanner disagrees with encoding/json")
 			require.Equal(t, valid, SameData(stored, append([]byte(" "), stored...)))
 		}
-		_ = raw.Clash(stored, []byte("{}"))
+		_ = raw.Incompatible(stored, []byte("{}"), Shape{})
 		for _, format := range formats {
-			_ = format.Clash(stored, []byte("{}"))
-			expiry, glanced := format.Glance(getRange(format, stored))
+			_ = format.Incompatible(stored, []byte("{}"), Shape{})
+			expiry, glanced := format.ProbeExpiry(getRange(format, stored))
 			value, err := format.Read(stored)
 			if err != nil {
 				continue
@@ -58,8 +58,8 @@ func FuzzParse(f *testing.F) {
 			stored, written := format.Append(nil, data, testNow, testExpiry)
 			value, err := format.Read(stored)
 			require.NoError(t, err, "%s", stored)
-			require.Equal(t, Value{Data: data, Expiry: written, Created: value.Created, Own: format.HasExpiry()}, value, "%s", stored)
-			if expiry, ok := format.Glance(getRange(format, stored)); ok {
+			require.Equal(t, Value{Data: data, Expiry: written, Created: value.Created, Writer: ownWriter(format)}, value, "%s", stored)
+			if expiry, ok := format.ProbeExpiry(getRange(format, stored)); ok {
 				require.True(t, data != nil && expiry == written, "%s", stored)
 			}
 		}

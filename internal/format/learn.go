@@ -68,8 +68,11 @@ func Learn(live []byte, row Row, now int64, timeZone string) (format string, err
 		return "raw", nil
 	}
 	if err := l.parse(live); err != nil {
-		if l.isPlainText(live) && raw.Clash(live, rawData) == nil {
+		if l.isPlainText(live) && raw.Incompatible(live, rawData, Shape{Content: Text}) == nil {
 			return "raw", nil
+		}
+		if hasPrefix(live, javaStreamMagic) {
+			err = errJavaStream
 		}
 		return "", err
 	}

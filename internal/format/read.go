@@ -16,18 +16,24 @@ type Value struct {
 	Expiry int64
 	// Created is 0 when the format does not hold it.
 	Created int64
-	// Own tells that Append wrote exactly this value, as far as the format's seal shows.
-	Own bool
-	// Settled tells that AppendSettled did, which spares a look at the key's Redis expiry.
+	Writer  Writer
+	// Settled is set if the value is certainly no fill, which spares a look at the key's Redis expiry.
 	Settled bool
 }
 
-const javaStreamMagic = "\xac\xed\x00\x05"
+// Writer is who wrote a value, where its bytes leave no doubt.
+type Writer uint8
 
-var (
-	errJavaStream  = errors.New("the value is a serialized Java object")
-	errNotEmbedded = errors.New("the value is not JSON held in a string, as the format's is")
+// The writers.
+const (
+	UnknownWriter Writer = iota
+	Preheatd             // its version has the right checksum
+	Application          // preheatd would have written it otherwise
 )
+
+var applicationsMarker = Value{Writer: Application, Settled: true}
+
+var errNotEmbedded = errors.New("the value is not JSON held in a string, as the format's is")
 
 // Read takes a stored value apart. Every error means that the value is foreign,
 // and says why without quoting it.
@@ -35,22 +41,22 @@ func (f *Format) Read(stored []byte) (Value, error) {
 	switch {
 	case len(stored) > MaxValueBytes:
 		return Value{}, errTooLarge
-	case hasPrefix(stored, javaStreamMagic):
-		return Value{}, errJavaStream
 	case f.raw && stored == nil:
 		return Value{Data: []byte{}}, nil
 	case f.raw:
 		return Value{Data: stored}, nil
+	case hasPrefix(stored, javaStreamMagic):
+		return Value{}, errJavaStream
 	}
-	if value, sealed := f.readSealed(stored); sealed {
+	if value, own := f.readOwn(stored); own {
 		return value, nil
 	}
 	return f.readChecked(stored)
 }
 
-// readSealed skips the scan of the data where the version's checksum shows that
+// readOwn skips the scan of the data where the version's checksum shows that
 // Append wrote it. That takes a layout that ends with the data.
-func (f *Format) readSealed(b []byte) (value Value, sealed bool) {
+func (f *Format) readOwn(b []byte) (value Value, own bool) {
 	last := len(f.row.parts) - 1
 	if !f.HasVersion() || f.embedded || f.data.embedded || f.row.parts[last].slot.role != slotData {
 		return Value{}, false
@@ -63,7 +69,7 @@ func (f *Format) readSealed(b []byte) (value Value, sealed bool) {
 	}
 	found[slotData] = b[start:end:end]
 	value, err := f.interpret(&found, true)
-	return value, err == nil && value.Own
+	return value, err == nil && value.Writer == Preheatd
 }
 
 func (f *Format) readChecked(stored []byte) (Value, error) {
@@ -74,7 +80,7 @@ func (f *Format) readChecked(stored []byte) (Value, error) {
 	if err != nil {
 		// What preheatd wrote before the list's format was changed is due once.
 		if old, own := ownEnvelope(stored); own {
-			return Value{Data: old.Data}, nil
+			return Value{Data: old.Data, Writer: Preheatd, Settled: old.Settled}, nil
 		}
 	}
 	return value, err
@@ -86,14 +92,14 @@ func ownEnvelope(stored []byte) (Value, bool) {
 		return Value{}, false
 	}
 	value, err := f.readJSON(stored)
-	return value, err == nil && value.Own
+	return value, err == nil && value.Writer == Preheatd
 }
 
 func (f *Format) readJSON(b []byte) (Value, error) {
-	b = bytes.TrimSuffix(b, []byte(dressMark))
+	b = bytes.TrimSuffix(b, []byte(wrappingMark))
 	if f.embedded {
 		if b = trimSpace(b); isNullMarker(b) {
-			return Value{}, nil
+			return applicationsMarker, nil
 		}
 		if skipString(b, 0) != len(b) {
 			return Value{}, errNotEmbedded
@@ -108,7 +114,7 @@ func (f *Format) readJSON(b []byte) (Value, error) {
 	}
 	if !laidOut {
 		if isNullMarker(trimSpace(b)) {
-			return Value{}, nil
+			return applicationsMarker, nil
 		}
 		var err error
 		if found, err = f.findByPath(b); err != nil {
@@ -133,9 +139,7 @@ func (f *Format) interpret(found *spans, laidOut bool) (v Value, err error) {
 	if isNoRow(v.Data) {
 		v.Data = nil
 	}
-	if laidOut && v.Expiry != 0 {
-		v.Own, v.Settled = f.sealed(found[slotVersion], v.Data, v.Expiry)
-	}
+	v.Writer, v.Settled = f.origin(found[slotVersion], &v, laidOut)
 	return v, nil
 }
 

@@ -33,7 +33,7 @@ func TestForeignValuesSayWhyWithoutQuoting(t *testing.T) {
 		{`["$expiry millis","$data"]`, `[1893553445123]`, "fewer elements"},
 		{`{"d":"$data string"}`, `{"d":"secret"}`, "not JSON"},
 		{`{"$string":{"d":"$data"}}`, `{"d":"secret"}`, "held in a string"},
-		{"raw", "\xac\xed\x00\x05secret", "Java"},
+		{"hutool", "\xac\xed\x00\x05secret", "Java"},
 	} {
 		_, err := mustParse(t, c.format, shanghai).Read([]byte(c.stored))
 		require.ErrorContains(t, err, c.reason, c.stored)
@@ -64,6 +64,7 @@ func TestValuesThatApplicationsWrite(t *testing.T) {
 	} {
 		value, err := mustParse(t, c.format, "").Read([]byte(c.stored))
 		require.NoError(t, err, c.stored)
+		c.want.Writer, c.want.Settled = value.Writer, value.Settled // see TestAnEditIsNotOwn
 		assert.Equal(t, c.want, value, c.stored)
 	}
 }
@@ -72,13 +73,13 @@ func TestAnOwnEnvelopeIsDueOnceInAnotherFormat(t *testing.T) {
 	stored, _ := defaultFormat().Append(nil, []byte(`{"id":7}`), testNow, testExpiry)
 	value, err := mustParse(t, "hutool", "").Read(stored)
 	require.NoError(t, err)
-	assert.Equal(t, Value{Data: []byte(`{"id":7}`)}, value)
-	assert.NoError(t, mustParse(t, "raw", "").Clash(stored, []byte(`{"id":7}`)))
+	assert.Equal(t, Value{Data: []byte(`{"id":7}`), Writer: Preheatd}, value)
+	assert.NoError(t, mustParse(t, "raw", "").Incompatible(stored, []byte(`{"id":7}`), Shape{}))
 
 	edited := []byte(strings.Replace(string(stored), `"id":7`, `"id":8`, 1))
 	_, err = mustParse(t, "hutool", "").Read(edited)
 	assert.Error(t, err)
-	assert.Error(t, mustParse(t, "raw", "").Clash(edited, []byte(`{"id":7}`)))
+	assert.Error(t, mustParse(t, "raw", "").Incompatible(edited, []byte(`{"id":7}`), Shape{}))
 }
 
 func TestLimits(t *testing.T) {
@@ -88,7 +89,7 @@ func TestLimits(t *testing.T) {
 		for depth, want := range map[int]error{MaxDepth: nil, MaxDepth + 1: errTooDeep, 1 << 20: errTooDeep} {
 			stored, _ := f.Append(nil, nested(depth), testNow, testExpiry)
 			assert.ErrorIs(t, f.CheckLimits(stored), want)
-			_, err := f.Read(append([]byte(" "), stored...)) // as an application wrote it, with no seal to go by
+			_, err := f.Read(append([]byte(" "), stored...)) // as an application wrote it, with no version to go by
 			assert.ErrorIs(t, err, want)
 		}
 	}
@@ -100,7 +101,7 @@ func TestLimits(t *testing.T) {
 	assert.NoError(t, err)
 }
 
-func TestClash(t *testing.T) {
+func TestIncompatible(t *testing.T) {
 	const row = `{"id":7,"name":"tea"}`
 	for _, c := range []struct {
 		stored, data string
@@ -115,18 +116,51 @@ func TestClash(t *testing.T) {
 		{`{"code":"A","expires_at":1}`, `{"code":"A"}`, nil},
 		{`{"value":5,"expires_at":1}`, `{"value":6,"expires_at":null}`, nil},
 		{`{"@class":"a.B","id":7}`, `{"@class":"a.B","id":8}`, nil},
-		{"\x1f\x8b\x08", row, errClashBinary},
-		{`old text`, row, errClashNotJSON},
-		{`{"id":7`, row, errClashNotJSON},
-		{`{"shop":{"id":7},"valid_until":1}`, row, ErrWrapper},
-		{`{"value":"tea","expires":1}`, `tea`, ErrWrapper},
-		{`"{\"id\":7}"`, row, errClashEmbedded},
-		{`{"@class":"a.B","id":7}`, row, errClashTyped},
+		{"\x1f\x8b\x08", row, errBinaryData},
+		{`old text`, row, errNotJSONData},
+		{`{"id":7`, row, errNotJSONData},
+		{`{"shop":{"id":7},"valid_until":1}`, row, errWrapper},
+		{`{"value":"tea","expires":1}`, `tea`, errWrapper},
+		{`"{\"id\":7}"`, row, errEmbeddedData},
+		{`{"@class":"a.B","id":7}`, row, errTypedData},
 	} {
 		for _, format := range []string{"raw", `"$data camel"`} {
-			assert.ErrorIs(t, mustParse(t, format, "").Clash([]byte(c.stored), []byte(c.data)), c.want, c.stored)
+			assert.ErrorIs(t, mustParse(t, format, "").Incompatible([]byte(c.stored), []byte(c.data), Shape{}), c.want, c.stored)
 		}
-		assert.NoError(t, defaultFormat().Clash([]byte(c.stored), []byte(c.data)))
+		assert.NoError(t, defaultFormat().Incompatible([]byte(c.stored), []byte(c.data), Shape{}))
+	}
+}
+
+func TestWhatAColumnCouldHaveHeldIsCompatible(t *testing.T) {
+	const rule, java, gzip = `{"rule":{"min":1},"valid_until":"2030-01-02"}`, javaStreamMagic + "sr", "\x1f\x8b\x08"
+	whole := Shape{Example: []byte(`{"rule":null,"valid_until":null}`)}
+	for _, c := range []struct {
+		stored, data string // "" is no row
+		shape        Shape
+		want         error
+	}{
+		{rule, `{"rule":{"min":1}}`, Shape{}, nil},
+		{rule, `{"other":1}`, Shape{}, nil},
+		{rule, ``, Shape{}, nil},
+		{rule, `{"rule":null,"valid_until":null}`, whole, nil},
+		{rule, ``, whole, nil},
+		{rule, `{"min":2}`, Shape{}, errWrapper},
+		{`{"data":{"data":1,"n":2},"expires":1}`, `{"data":3,"n":4}`, Shape{}, errWrapper},
+		{`{"data":null,"expires":1}`, ``, whole, errWrapper},
+		{java, java + "x", Shape{Content: Bytes}, nil},
+		{java, ``, Shape{Content: Bytes}, nil},
+		{java, `plain`, Shape{Content: Bytes}, errJavaStream},
+		{gzip, `plain`, Shape{Content: Bytes}, nil},
+		{gzip, `plain`, Shape{Content: Text}, errBinaryData},
+		{gzip, ``, Shape{Content: Text}, errBinaryData},
+		{`hi`, `{"a":1}`, Shape{Content: Text}, nil},
+		{`NONE`, ``, Shape{}, errNotJSONData},
+	} {
+		var data []byte
+		if c.data != "" {
+			data = []byte(c.data)
+		}
+		assert.ErrorIs(t, mustParse(t, "raw", "").Incompatible([]byte(c.stored), data, c.shape), c.want, "%q by %q", c.stored, c.data)
 	}
 }
 

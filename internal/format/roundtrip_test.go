@@ -86,7 +86,7 @@ func TestWhatIsWrittenIsReadBack(t *testing.T) {
 
 				value, err := f.Read(stored)
 				require.NoError(t, err, "%s", stored)
-				require.Equal(t, Value{Data: data, Expiry: written, Created: value.Created, Own: true}, value, "%s", stored)
+				require.Equal(t, Value{Data: data, Expiry: written, Created: value.Created, Writer: ownWriter(f)}, value, "%s", stored)
 				require.LessOrEqual(t, value.Created, now)
 				checkGlance(t, f, stored, value)
 
@@ -97,7 +97,7 @@ func TestWhatIsWrittenIsReadBack(t *testing.T) {
 					other := scrambled(r, f.root, stored)
 					again, err := f.Read([]byte(other))
 					require.NoError(t, err, other)
-					require.Equal(t, Value{Data: data, Expiry: written, Created: value.Created, Own: false}, again, other)
+					require.Equal(t, Value{Data: data, Expiry: written, Created: value.Created, Writer: Application, Settled: true}, again, other)
 				}
 			}
 		})
@@ -106,7 +106,7 @@ func TestWhatIsWrittenIsReadBack(t *testing.T) {
 
 func checkGlance(t *testing.T, f *Format, stored []byte, value Value) {
 	t.Helper()
-	expiry, ok := f.Glance(getRange(f, stored))
+	expiry, ok := f.ProbeExpiry(getRange(f, stored))
 	if ok {
 		require.NotNil(t, value.Data, "%s", stored)
 		require.Equal(t, value.Expiry, expiry, "%s", stored)
@@ -115,33 +115,38 @@ func checkGlance(t *testing.T, f *Format, stored []byte, value Value) {
 	}
 }
 
+// ownWriter is what a format can tell of a value that Append wrote.
+func ownWriter(f *Format) Writer {
+	if f.HasVersion() {
+		return Preheatd
+	}
+	return UnknownWriter
+}
+
 func TestAnEditIsNotOwn(t *testing.T) {
 	for _, template := range testTemplates() {
 		f := mustParse(t, template, shanghai)
-		if f.slots[slotVersion] == nil && f.step() > 1 {
-			continue
-		}
 		const edits = 1000
 		owned := 0
 		stored, _ := f.Append(nil, []byte(`["price"]`), testNow, testExpiry)
 		for i := range edits {
 			value, err := f.Read(bytes.Replace(stored, []byte("price"), fmt.Append(nil, i), 1))
 			require.NoError(t, err)
-			if value.Own {
+			if value.Writer == Preheatd {
 				owned++
 			}
 		}
 		if f.slots[slotVersion] != nil {
 			assert.LessOrEqual(t, owned, 1, template) // a number has 24 bits of checksum
 		} else {
-			assert.Less(t, owned, 3*edits/(SealSpan/2), template)
+			assert.Zero(t, owned, template)
 		}
 	}
 
 	stored, _ := defaultFormat().Append(nil, []byte("1"), testNow, testExpiry)
 	value, err := defaultFormat().Read(bytes.Replace(stored, []byte("445123"), []byte("445124"), 1))
 	require.NoError(t, err)
-	assert.False(t, value.Own, "the expiry was edited")
+	assert.Equal(t, Application, value.Writer, "the expiry was edited")
 }
 
 func TestEachWriteHasANewVersion(t *testing.T) {
@@ -190,7 +195,7 @@ func checkAroundChange(t *testing.T, f *Format, change int64) {
 			stored, written := f.Append(nil, []byte("1"), now, now+ttl)
 			value, err := f.Read(stored)
 			require.NoError(t, err)
-			require.Equal(t, Value{Data: []byte("1"), Expiry: written, Created: 0, Own: true}, value)
+			require.Equal(t, Value{Data: []byte("1"), Expiry: written, Created: 0}, value)
 			require.True(t, written > now+ttl-f.Slack() && written < now+ttl+7000, "%s at %d", stored, now)
 
 			// A reader compares the wall time with its own clock.

@@ -14,17 +14,17 @@ func TestOnlyAppendSettledReadsAsSettled(t *testing.T) {
 	} {
 		f, err := Parse(template, "")
 		require.NoError(t, err)
-		for expiry := int64(testExpiry); expiry < testExpiry+2*SealSpan; expiry++ {
+		for expiry := int64(testExpiry); expiry < testExpiry+512; expiry++ {
 			fill, _ := f.Append(nil, []byte(`{"id":7}`), expiry-60_000, expiry)
 			settled, written := f.AppendSettled(nil, []byte(`{"id":7}`), expiry-60_000, expiry)
 			require.InDelta(t, expiry-f.Slack()/2, written, float64(f.Slack())/2, template)
 
 			value, err := f.Read(fill)
 			require.NoError(t, err)
-			require.True(t, value.Own && !value.Settled, "%s", fill)
+			require.True(t, value.Writer == ownWriter(f) && !value.Settled, "%s", fill)
 			value, err = f.Read(settled)
 			require.NoError(t, err)
-			require.True(t, value.Own && value.Settled == hasRoom, "%s", settled)
+			require.True(t, value.Writer == ownWriter(f) && value.Settled == hasRoom, "%s", settled)
 		}
 	}
 }

@@ -14,7 +14,7 @@ func TestNamesAndTheirProperties(t *testing.T) {
 		slack              int64
 	}{
 		"Envelope":                   {true, false, 0},
-		" HUTOOL\r\n":                {true, true, SealSpan},
+		" HUTOOL\r\n":                {true, true, 2},
 		"RAW":                        {false, false, 0},
 		`"$data camel"`:              {false, false, 0},
 		"\n" + withExpiry("seconds"): {true, false, 1000},

@@ -81,23 +81,23 @@ func (w *window) holds(r role) bool {
 	return slices.ContainsFunc(w.parts, func(p part) bool { return p.slot.role == r })
 }
 
-// Window returns the GETRANGE bounds of a small head or tail that holds the
+// ProbeRange returns the GETRANGE bounds of a small head or tail that holds the
 // expiry, and the version if that is on the same side of the data.
-func (f *Format) Window() (start, end int64) {
+func (f *Format) ProbeRange() (start, end int64) {
 	if f.window.tail {
 		return -int64(f.window.size), -1
 	}
 	return 0, int64(f.window.size) - 1
 }
 
-// Glance returns the expiry from the bytes within Window. ok is false unless they
+// ProbeExpiry returns the expiry from the bytes within ProbeRange. ok is false unless they
 // have the template's own layout and show a row; then only Read can tell.
-func (f *Format) Glance(window []byte) (expiry int64, ok bool) {
+func (f *Format) ProbeExpiry(window []byte) (expiry int64, ok bool) {
 	if !f.window.decides {
 		return 0, false
 	}
 	if f.window.tail {
-		window = bytes.TrimSuffix(window, []byte(dressMark))
+		window = bytes.TrimSuffix(window, []byte(wrappingMark))
 	}
 	if f.embedded {
 		window = f.window.unembed(window)

@@ -31,7 +31,7 @@ func (f *Format) append(dst, data []byte, now, expiry int64, settled uint32) (ou
 	}
 	var times stamps
 	if f.HasExpiry() {
-		times = f.stamp(now, f.sealExpiry(data, expiry, settled))
+		times = f.stamp(now, f.markExpiry(expiry, settled))
 	}
 	start := len(dst)
 	for _, part := range l.parts {
@@ -60,8 +60,8 @@ func (f *Format) append(dst, data []byte, now, expiry int64, settled uint32) (ou
 		dst = appendQuoted(dst, dst[start:end])
 		dst = append(dst[:start], dst[end:]...)
 	}
-	if f.slots[slotVersion] == nil && f.undeclaredDress(data) != undressed && !f.bare() {
-		dst = append(dst, dressMark...)
+	if f.slots[slotVersion] == nil && f.undeclaredWrapping(data) != unwrapped && !f.bare() {
+		dst = append(dst, wrappingMark...)
 	}
 	return dst, times.read
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/preheatd/preheatd/casscript"
 	"github.com/preheatd/preheatd/hotkeys"
+	"github.com/preheatd/preheatd/internal/format"
 	"github.com/preheatd/preheatd/rebuild"
 )
 
@@ -171,13 +172,5 @@ func (d *Diagnosis) noteComparison(job *rebuild.Job, c *rebuild.Comparison, load
 	}
 	d.noteStored(c)
 	d.State, d.LogicalExpiry = c.State.Kind.String(), timeOf(c.State.Expiry)
-	switch {
-	case c.Value.Expiry == 0: // nothing to tell by
-	case !c.Value.Own:
-		d.Writer = "an application"
-	case job.Format.HasVersion():
-		d.Writer = "preheatd"
-	default:
-		d.Writer = "preheatd, probably"
-	}
+	d.Writer = map[format.Writer]string{format.Application: "an application", format.Preheatd: "preheatd"}[c.Value.Writer]
 }

@@ -25,7 +25,7 @@ type plan struct {
 	paramOID    uint32
 	paramFormat int16
 	idBits      int
-	shape       Shape
+	shape       format.Shape
 	pace        *pace
 }
 
@@ -52,7 +52,7 @@ func (q *Query) makePlan(ctx context.Context) (*plan, error) {
 	if p.encoder, err = q.spec.Format.NewRowEncoder(p.columns, q.spec.ValueColumn); err != nil {
 		return nil, &InvalidError{Cause: err}
 	}
-	p.shape = p.shapeOf(q.spec.ValueColumn)
+	p.shape = p.encoder.Shape()
 	if err := q.planIDs(ctx, p, query); err != nil {
 		return nil, err
 	}
@@ -70,32 +70,12 @@ func (q *Query) makePlan(ctx context.Context) (*plan, error) {
 	return p, nil
 }
 
-// Shape is what a query's data can be, whatever the row.
-type Shape struct {
-	Example  []byte // a whole row with nothing in its fields; nil with a value column
-	Freeform bool   // the value column is text or bytes
-}
-
 // Shape is known once the query has been checked or loaded.
-func (q *Query) Shape() Shape {
+func (q *Query) Shape() format.Shape {
 	if p := q.plan.Load(); p != nil {
 		return p.shape
 	}
-	return Shape{}
-}
-
-func (p *plan) shapeOf(valueColumn string) (shape Shape) {
-	cells := make([]format.Cell, len(p.columns))
-	for i, column := range p.columns {
-		cells[i] = format.Cell{Null: column.Kind != format.KindJSON, Text: []byte("{}")}
-		if column.Name == valueColumn {
-			shape.Freeform = column.Kind == format.KindText || column.Kind == format.KindBytes
-		}
-	}
-	if valueColumn == "" {
-		shape.Example, _ = p.encoder.Append(nil, cells)
-	}
-	return shape
+	return format.Shape{}
 }
 
 func qualified(field pgconn.FieldDescription) string {

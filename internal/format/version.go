@@ -10,9 +10,9 @@ import (
 	"strconv"
 )
 
-// The seal tells a value that Append wrote from one that an application wrote or
-// edited, and its lowest bit tells AppendSettled's from Append's. It guards against
-// accidents, not against someone who can write to Redis.
+// A version's checksum tells a value that Append wrote from one that an application
+// wrote or edited, and its lowest bit tells AppendSettled's from Append's. It guards
+// against accidents, not against someone who can write to Redis.
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
@@ -79,7 +79,7 @@ func (t tokenStyle) appendWith(dst []byte, nonce, sum uint32) []byte {
 	return append(hex.AppendEncode(dst, binary.BigEndian.AppendUint32(word[:0], sum)), '"')
 }
 
-func (t tokenStyle) seals(version, data []byte, expiry int64) (own, settled bool) {
+func (t tokenStyle) check(version, data []byte, expiry int64) (own, settled bool) {
 	var nonce uint32
 	if t == tokenNumber {
 		number, _ := parseDigits(version)
@@ -99,24 +99,29 @@ func (t tokenStyle) seals(version, data []byte, expiry int64) (own, settled bool
 	return own, own && nonce&1 == 1
 }
 
-// sealExpiry moves the expiry back until it ends in a checksum of the data, where
-// that is the only room for a seal.
-func (f *Format) sealExpiry(data []byte, expiry int64, settled uint32) int64 {
-	if f.slots[slotVersion] != nil || f.step() > 1 {
+// markExpiry makes the expiry of a fill even and any other odd, in a format that has no version to say so.
+func (f *Format) markExpiry(expiry int64, settled uint32) int64 {
+	if f.HasVersion() || f.step() > 1 {
 		return expiry
 	}
-	return expiry - (expiry-int64(checksum(data, 0, 0)<<1|settled))&(SealSpan-1)
+	return expiry - (expiry-int64(settled))&1
 }
 
-// sealed checks the seal of a value that has an expiry and the template's own layout.
-func (f *Format) sealed(version, data []byte, expiry int64) (own, settled bool) {
-	if slot := f.slots[slotVersion]; slot != nil {
-		return slot.token.seals(version, data, expiry)
+// origin tells what is certain about who wrote a value, and whether it is no fill.
+func (f *Format) origin(version []byte, v *Value, laidOut bool) (writer Writer, settled bool) {
+	switch slot := f.slots[slotVersion]; {
+	case !laidOut || f.HasExpiry() && v.Expiry == 0:
+		return Application, true
+	case slot != nil:
+		if own, settled := slot.token.check(version, v.Data, v.Expiry); own {
+			return Preheatd, settled
+		}
+		return Application, true
+	case !f.HasExpiry():
+		return UnknownWriter, false
 	}
-	// The squeeze around a repeated hour leaves no room for a checksum.
-	if s := f.expirySpelling(); s.isLocal() && f.zone.shiftNear(expiry).fold(s.step).holds(expiry) {
-		return true, false
-	}
-	own = f.sealExpiry(data, expiry, uint32(expiry&1)) == expiry
-	return own, own && f.step() == 1 && expiry&1 == 1
+	// The squeeze around a repeated hour loses the last bit.
+	s := f.expirySpelling()
+	squeezed := s.isLocal() && f.zone.shiftNear(v.Expiry).fold(s.step).holds(v.Expiry)
+	return UnknownWriter, f.step() == 1 && v.Expiry&1 == 1 && !squeezed
 }

@@ -2,23 +2,22 @@ package format
 
 import "bytes"
 
-// A dress is a way of holding data that its reader depends on, and that the
+// A typeWrapping is a way of holding data that its reader depends on, and that the
 // wrapper around the data does not show.
-type dress uint8
+type typeWrapping uint8
 
 const (
-	undressed dress = iota
-	inString        // "{\"id\":7}"
-	typed           // {"@class":"a.B",…}, ["a.B",{…}], or an array of either
+	unwrapped typeWrapping = iota
+	inString               // "{\"id\":7}"
+	typed                  // {"@class":"a.B",…}, ["a.B",{…}], or an array of either
 )
 
-// dressMark ends a value whose dress came from the list's own query, if the
-// format has no version. The checksum in an expiry would pass one in 128 of an
-// application's values for ours, and an edited query would then undress them.
-const dressMark = " "
+// wrappingMark ends a value whose wrapping came from the list's own query, if the
+// format has no version. Without it, an edited query could not replace its own earlier values.
+const wrappingMark = " "
 
-// dressOf looks only at the first bytes of JSON.
-func dressOf(b []byte) dress {
+// wrappingOf looks only at the first bytes of JSON.
+func wrappingOf(b []byte) typeWrapping {
 	if at(b, 0) == '"' && isContainer(b[1:]) {
 		return inString
 	}
@@ -29,7 +28,7 @@ func dressOf(b []byte) dress {
 		case opening == '{' && (hasPrefix(b[i:], `"@class"`) || hasPrefix(b[i:], `"@type"`)):
 			return typed
 		case opening != '[':
-			return undressed
+			return unwrapped
 		case at(b, i) == '"' && startsWrapperArray(b[i:]):
 			return typed
 		}
@@ -49,53 +48,53 @@ func startsWrapperArray(b []byte) bool {
 	return at(b, comma) == ',' && isContainer(b[skipSpace(b, comma+1):])
 }
 
-// undeclaredDress is the dress of data, unless the format asks for it.
-func (f *Format) undeclaredDress(data []byte) dress {
-	d := dressOf(data)
+// undeclaredWrapping is the wrapping of data, unless the format asks for it.
+func (f *Format) undeclaredWrapping(data []byte) typeWrapping {
+	d := wrappingOf(data)
 	if d == typed && (f.data.class != "" || f.data.wrap != "") {
-		return undressed
+		return unwrapped
 	}
 	return d
 }
 
-// dressClash returns an error if data lacks the dress of old, which it would replace.
-func (f *Format) dressClash(old, data []byte) error {
+// losesWrapping returns an error if data lacks the wrapping of old, which it would replace.
+func (f *Format) losesWrapping(old, data []byte) error {
 	if !isContainer(data) {
 		return nil
 	}
-	switch f.undeclaredDress(old) {
+	switch f.undeclaredWrapping(old) {
 	case inString:
 		if _, err := embeddedJSON(old); err == nil {
-			return ifJSON(data, errClashEmbedded)
+			return ifJSON(data, errEmbeddedData)
 		}
 	case typed:
 		// jsonb puts short keys first, so the class may come late.
-		names := dressOf(data) == typed || bytes.Contains(data, []byte(`"@class":`)) || bytes.Contains(data, []byte(`"@type":`))
+		names := wrappingOf(data) == typed || bytes.Contains(data, []byte(`"@class":`)) || bytes.Contains(data, []byte(`"@type":`))
 		emptied := string(data) == "[]" && old[0] == '[' && at(old, skipSpace(old, 1)) != '"'
 		if !names && !emptied {
-			return ifJSON(data, errClashTyped)
+			return ifJSON(data, errTypedData)
 		}
 	}
 	return nil
 }
 
-// wrappedClash is Clash for a format that has something around its data.
-func (f *Format) wrappedClash(stored, data []byte) error {
-	if !f.mayBeDressed(stored) {
+// incompatibleWrapped is Incompatible for a format that has something around its data.
+func (f *Format) incompatibleWrapped(stored, data []byte) error {
+	if !f.mayBeWrapped(stored) {
 		return nil
 	}
 	value, err := f.readJSON(stored)
 	if err != nil {
 		return nil // it is foreign already, or ours from before the format changed
 	}
-	if f.slots[slotVersion] != nil && value.Own || bytes.HasSuffix(stored, []byte(dressMark)) && (value.Own || !f.HasExpiry()) {
+	if value.Writer == Preheatd || bytes.HasSuffix(stored, []byte(wrappingMark)) {
 		return nil
 	}
-	return f.dressClash(value.Data, trimSpace(data))
+	return f.losesWrapping(value.Data, trimSpace(data))
 }
 
-// mayBeDressed spares most values a second Read, by going straight to their data.
-func (f *Format) mayBeDressed(stored []byte) bool {
+// mayBeWrapped spares most values a second Read, by going straight to their data.
+func (f *Format) mayBeWrapped(stored []byte) bool {
 	if f.embedded || f.data.embedded {
 		return bytes.Contains(stored, []byte(`\"@`)) || bytes.Contains(stored, []byte(`[\"`)) || bytes.Contains(stored, []byte(`\\\"`))
 	}
@@ -105,7 +104,7 @@ func (f *Format) mayBeDressed(stored []byte) bool {
 			break
 		}
 		if part.slot.role == slotData {
-			return f.undeclaredDress(stored[skipSpace(stored, i):]) != undressed
+			return f.undeclaredWrapping(stored[skipSpace(stored, i):]) != unwrapped
 		}
 		if i = skipValue(stored, i, 0); i < 0 {
 			break

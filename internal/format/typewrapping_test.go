@@ -11,13 +11,13 @@ import (
 
 const plainRow = `{"id":7,"name":"tea"}`
 
-var dressedData = map[string]error{
-	`"{\"id\":7}"`:                       errClashEmbedded,
-	`"[{\"id\":7}]"`:                     errClashEmbedded,
-	`{"@class":"a.B","id":7}`:            errClashTyped,
-	`{ "@type" : "a.B", "id":7}`:         errClashTyped,
-	`[{"@class":"a.B","id":7}]`:          errClashTyped,
-	`["java.util.ArrayList",[{"id":7}]]`: errClashTyped,
+var wrappedData = map[string]error{
+	`"{\"id\":7}"`:                       errEmbeddedData,
+	`"[{\"id\":7}]"`:                     errEmbeddedData,
+	`{"@class":"a.B","id":7}`:            errTypedData,
+	`{ "@type" : "a.B", "id":7}`:         errTypedData,
+	`[{"@class":"a.B","id":7}]`:          errTypedData,
+	`["java.util.ArrayList",[{"id":7}]]`: errTypedData,
 	`{"id":7,"name":"old"}`:              nil,
 	`{"@id":"x"}`:                        nil,
 	`"[draft] tea"`:                      nil,
@@ -25,10 +25,9 @@ var dressedData = map[string]error{
 	`["a.b","c.d"]`:                      nil,
 }
 
-func TestAnApplicationsDressedDataIsForeign(t *testing.T) {
-	for data, want := range dressedData {
-		// Every remainder of the expiry, so one of them matches the seal by chance.
-		for expiry := int64(testExpiry); expiry < testExpiry+SealSpan; expiry++ {
+func TestAnApplicationsTypeWrappedDataIsForeign(t *testing.T) {
+	for data, want := range wrappedData {
+		for expiry := int64(testExpiry); expiry < testExpiry+2; expiry++ {
 			hutool := fmt.Sprintf(`{"data":%s,"expireTime":%d}`, data, expiry)
 			for _, c := range []struct{ format, stored string }{
 				{"hutool", hutool},
@@ -38,42 +37,42 @@ func TestAnApplicationsDressedDataIsForeign(t *testing.T) {
 				{`{"$string":{"data":"$data","expireTime":"$expiry millis"}}`, quote(hutool)},
 			} {
 				f := mustParse(t, c.format, "")
-				require.ErrorIs(t, f.Clash([]byte(c.stored), []byte(plainRow)), want, c.stored)
-				require.NoError(t, f.Clash([]byte(c.stored), []byte(data)), "the query gives the same dress: %s", c.stored)
+				require.ErrorIs(t, f.Incompatible([]byte(c.stored), []byte(plainRow), Shape{}), want, c.stored)
+				require.NoError(t, f.Incompatible([]byte(c.stored), []byte(data), Shape{}), "the query gives the same wrapping: %s", c.stored)
 			}
 		}
 	}
 	inner := mustParse(t, `{"d":"$data string"}`, "")
-	assert.ErrorIs(t, inner.Clash([]byte(`{"d":"{\"@class\":\"a.B\"}"}`), []byte(plainRow)), errClashTyped)
-	assert.NoError(t, mustParse(t, "raw", "").Clash([]byte(`[{"@type":"Thing"}]`), []byte(`[]`)))
-	assert.NoError(t, inner.Clash([]byte(`{"d":"{\"id\":7}"}`), []byte(plainRow)))
+	assert.ErrorIs(t, inner.Incompatible([]byte(`{"d":"{\"@class\":\"a.B\"}"}`), []byte(plainRow), Shape{}), errTypedData)
+	assert.NoError(t, mustParse(t, "raw", "").Incompatible([]byte(`[{"@type":"Thing"}]`), []byte(`[]`), Shape{}))
+	assert.NoError(t, inner.Incompatible([]byte(`{"d":"{\"id\":7}"}`), []byte(plainRow), Shape{}))
 }
 
-func TestOurDressedDataYieldsToAnEditedQuery(t *testing.T) {
+func TestOurTypeWrappedDataYieldsToAnEditedQuery(t *testing.T) {
 	for _, format := range []string{"envelope", "hutool", "cachified", withExpiry("seconds"), `{"d":"$data"}`, `{"$string":{"d":"$data","e":"$expiry millis"}}`} {
 		f := mustParse(t, format, "")
-		for data := range dressedData {
+		for data := range wrappedData {
 			stored, written := f.Append(nil, []byte(data), testNow, testExpiry)
-			assert.NoError(t, f.Clash(stored, []byte(plainRow)), "%s", stored)
+			assert.NoError(t, f.Incompatible(stored, []byte(plainRow), Shape{}), "%s", stored)
 			value, err := f.Read(stored)
 			require.NoError(t, err)
 			assert.Equal(t, data, string(value.Data))
-			assert.Equal(t, f.HasExpiry(), value.Own, "%s", stored)
-			glanced, _ := f.Glance(getRange(f, stored))
+			assert.Equal(t, ownWriter(f), value.Writer, "%s", stored)
+			glanced, _ := f.ProbeExpiry(getRange(f, stored))
 			assert.Equal(t, written, glanced, "%s", stored)
 		}
 		stored, _ := f.Append(nil, []byte(plainRow), testNow, testExpiry)
-		assert.False(t, strings.HasSuffix(string(stored), dressMark))
+		assert.False(t, strings.HasSuffix(string(stored), wrappingMark))
 	}
 }
 
-func TestADeclaredClassIsNoClash(t *testing.T) {
+func TestADeclaredClassIsCompatible(t *testing.T) {
 	const row = `{"@class":"a.B","id":7}`
-	assert.NoError(t, mustParse(t, `"$data class=a.B"`, "").Clash([]byte(row), []byte("{}")))
+	assert.NoError(t, mustParse(t, `"$data class=a.B"`, "").Incompatible([]byte(row), []byte("{}"), Shape{}))
 	f := mustParse(t, `{"d":"$data class=a.B","e":"$expiry millis"}`, "")
-	assert.NoError(t, f.Clash([]byte(`{"e":1893553445123,"d":`+row+`}`), []byte("{}")))
+	assert.NoError(t, f.Incompatible([]byte(`{"e":1893553445123,"d":`+row+`}`), []byte("{}"), Shape{}))
 	stored, _ := f.Append(nil, []byte(row), testNow, testExpiry)
-	assert.False(t, strings.HasSuffix(string(stored), dressMark))
+	assert.False(t, strings.HasSuffix(string(stored), wrappingMark))
 }
 
 func TestDifferences(t *testing.T) {

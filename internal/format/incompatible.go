@@ -6,49 +6,66 @@ import (
 	"unicode/utf8"
 )
 
-// ErrWrapper is the clash of bare data with a value that holds its own expiry.
-var ErrWrapper = errors.New("the value is a wrapper with an expiry, and the list writes the data alone")
-
 var (
-	errClashBinary   = errors.New("the value is binary, and the list's data is not")
-	errClashNotJSON  = errors.New("the value is not JSON, and the list's data is")
-	errClashEmbedded = errors.New("the stored data is JSON held in a string, and the list's is not")
-	errClashTyped    = errors.New("the stored data names its Java class, and the list's does not")
+	errWrapper      = errors.New("the value is a wrapper with an expiry, and the list writes the data alone")
+	errJavaStream   = errors.New("the value is a serialized Java object")
+	errBinaryData   = errors.New("the value is binary, and the list's data is not")
+	errNotJSONData  = errors.New("the value is not JSON, and the list's data is")
+	errEmbeddedData = errors.New("the stored data is JSON held in a string, and the list's is not")
+	errTypedData    = errors.New("the stored data names its Java class, and the list's does not")
 )
 
-// Clash returns an error if replacing stored by data would break a reader in a
-// way that Read cannot tell: it sees only the wrapper, and some formats have none.
-func (f *Format) Clash(stored, data []byte) error {
-	if !f.bare() {
-		return f.wrappedClash(stored, data)
+const javaStreamMagic = "\xac\xed\x00\x05"
+
+// Incompatible returns an error if replacing stored by data would break a reader in a way
+// that Read cannot tell: it sees only the wrapper, and some formats have none. data is nil for no row.
+func (f *Format) Incompatible(stored, data []byte, shape Shape) error {
+	hasRow := data != nil
+	if !hasRow {
+		data = shape.Example
 	}
-	if bytes.Equal(stored, data) {
+	switch {
+	case !f.bare():
+		return f.incompatibleWrapped(stored, data)
+	case bytes.Equal(stored, data):
+		return nil
+	case hasPrefix(stored, javaStreamMagic) && !hasPrefix(data, javaStreamMagic) && (hasRow || shape.Content != Bytes):
+		return errJavaStream
+	case !isBinary(stored):
+		return f.incompatibleText(trimSpace(stored), trimSpace(data), shape)
+	case shape.Content == Bytes || isBinary(data):
 		return nil
 	}
-	if isBinary(stored) {
-		if isBinary(data) {
-			return nil
-		}
-		return errClashBinary
-	}
-	stored, data = trimSpace(stored), trimSpace(data)
+	return errBinaryData
+}
+
+func (f *Format) incompatibleText(stored, data []byte, shape Shape) error {
 	if isNullMarker(stored) {
 		return nil
 	}
-	valid, wrapper := inspect(stored)
-	switch {
+	switch valid, wrapper := inspect(stored); {
 	case wrapper:
-		_, own := ownEnvelope(stored)
-		if _, alike := inspect(data); alike || own {
+		if _, own := ownEnvelope(stored); own || shape.couldHaveGiven(stored, data) {
 			return nil
 		}
-		return ErrWrapper
-	case !isContainer(data):
+		return errWrapper
+	case valid:
+		return f.losesWrapping(stored, data)
+	case shape.Content != JSON:
 		return nil
-	case !valid:
-		return ifJSON(data, errClashNotJSON)
+	case data == nil:
+		return errNotJSONData
+	case isContainer(data):
+		return ifJSON(data, errNotJSONData)
 	}
-	return f.dressClash(stored, data)
+	return nil
+}
+
+// IsMarker reports whether stored can be what an application caches for a missing row.
+func (f *Format) IsMarker(stored []byte, shape Shape) bool {
+	stored = trimSpace(stored)
+	holdsNoRow := f.bare() && shape.Example != nil && (!isContainer(stored) || len(stored) == len("{}"))
+	return holdsNoRow || isNullMarker(stored)
 }
 
 // bare reports whether a value is its data alone.

@@ -3,6 +3,7 @@ package follow
 import (
 	"context"
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"strconv"
 	"strings"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/preheatd/preheatd/hotkeys"
 	"github.com/preheatd/preheatd/internal/connect/sqlstate"
+	"github.com/preheatd/preheatd/internal/policy"
 )
 
 // idType is the type of a followed column, under any domain.
@@ -106,14 +108,34 @@ type respelling struct {
 	valid, rejected int
 }
 
+// add leaves out the ids that are no value of the type.
 func (r *respelling) add(ctx context.Context, ids []string) error {
+	err := r.addAll(ctx, ids)
+	if err == nil {
+		return nil
+	}
+	_, err = policy.Isolate(ids, err, policy.Isolation[string]{
+		Try:          func(part []string) error { return r.addAll(ctx, part) },
+		MayBeOneItem: func(err error) bool { return isMalformed(err) && r.rejected <= mostRejected },
+		MayProbe:     func(int) bool { return true }, // mostRejected bounds them
+		Perm:         rand.Perm,
+	})
+	if isMalformed(err) {
+		return misfit(fmt.Errorf("more than %d are malformed: %w", mostRejected, err))
+	}
+	return err
+}
+
+func isMalformed(err error) bool { return pgerrcode.IsDataException(sqlstate.Of(err)) }
+
+func (r *respelling) addAll(ctx context.Context, ids []string) error {
 	fold, needsServer := r.idType.fold()
 	texts := ids
 	if needsServer {
 		var err error
 		texts, err = r.asPostgresWrites(ctx, ids)
-		if pgerrcode.IsDataException(sqlstate.Of(err)) {
-			return r.isolate(ctx, ids, err)
+		if isMalformed(err) && len(ids) == 1 {
+			r.rejected++
 		}
 		if err != nil {
 			return err
@@ -136,21 +158,6 @@ func (r *respelling) asPostgresWrites(ctx context.Context, ids []string) (texts 
 	err = r.pool.QueryRow(ctx, `SELECT array_agg(format('%s', id::`+r.idType.name+`) ORDER BY n)
 		FROM unnest($1::text[]) WITH ORDINALITY ids (id, n)`, ids).Scan(&texts)
 	return texts, err
-}
-
-// isolate halves a batch until the ids that are no value of the type are left out.
-func (r *respelling) isolate(ctx context.Context, ids []string, cause error) error {
-	if len(ids) == 1 {
-		r.rejected++
-		if r.rejected > mostRejected {
-			return misfit(fmt.Errorf("more than %d are malformed: %w", mostRejected, cause))
-		}
-		return nil
-	}
-	if err := r.add(ctx, ids[:len(ids)/2]); err != nil {
-		return err
-	}
-	return r.add(ctx, ids[len(ids)/2:])
 }
 
 func (x *index) has(id string) bool {

@@ -79,7 +79,7 @@ func (q *Query) Load(ctx context.Context, ids []string, buffer *[]byte) ([]Row, 
 	rows := make([]Row, len(ids))
 	err := q.load(ctx, ids, rows, buffer)
 	if mayBeOneRow(err) && !q.spec.Single {
-		err = q.isolate(ctx, ids, rows, buffer)
+		err = q.isolate(ctx, ids, err, rows, buffer)
 	}
 	return rows, queryError(err)
 }

@@ -13,13 +13,14 @@ import (
 	"github.com/preheatd/preheatd/hotkeys"
 	"github.com/preheatd/preheatd/internal/coord"
 	"github.com/preheatd/preheatd/internal/format"
+	"github.com/preheatd/preheatd/internal/load"
 	"github.com/preheatd/preheatd/internal/load/postgres"
 )
 
 // Engine is the servers that a refresh works with.
 type Engine struct {
 	Registry *hotkeys.Registry
-	Source   *postgres.Source
+	Source   *postgres.DB
 	Store    *casscript.Store
 	Coord    *coord.Coord
 
@@ -31,6 +32,7 @@ type Job struct {
 	List   hotkeys.List
 	Format *format.Format
 	Query  *postgres.Query
+	Source *load.Source
 	// OverwriteForeign lets refreshes replace strings that the format does not
 	// recognise. Set it before the first use.
 	OverwriteForeign bool
@@ -51,24 +53,20 @@ func (e *BrokenError) Unwrap() error { return e.Cause }
 // IsBroken reports whether err is the list's own fault, so that retrying will not help.
 func IsBroken(err error) bool {
 	_, broken := errors.AsType[*BrokenError](err)
-	_, invalid := errors.AsType[*postgres.InvalidError](err)
+	_, invalid := errors.AsType[*load.InvalidError](err)
 	return broken || invalid
 }
 
-// Query returns a list's format and query. It needs no Redis.
-func (e *Engine) Query(list hotkeys.List) (*format.Format, *postgres.Query, error) {
-	format, err := format.Parse(list.Format, list.TimeZone)
-	if err != nil {
-		return nil, nil, &BrokenError{Cause: fmt.Errorf("format: %w", err)}
-	}
-	return format, e.Source.Query(postgres.Spec{SQL: list.Query, Single: list.KeyPattern.Single(), ValueColumn: list.ValueColumn, Format: format}), nil
+// Query returns a list's loader. It needs no Redis.
+func (e *Engine) Query(list hotkeys.List) *postgres.Query {
+	return e.Source.Query(list.Query, list.KeyPattern.Single())
 }
 
 // Job checks what it can of a list without asking a server.
 func (e *Engine) Job(list hotkeys.List) (*Job, error) {
-	format, query, err := e.Query(list)
+	format, err := format.Parse(list.Format, list.TimeZone)
 	if err != nil {
-		return nil, err
+		return nil, &BrokenError{Cause: fmt.Errorf("format: %w", err)}
 	}
 	if !format.HasExpiry() && list.HardTTL != 0 {
 		return nil, &BrokenError{Cause: errors.New("the format holds no expiry, so the Redis TTL is ttl: leave hard_ttl unset")}
@@ -77,14 +75,16 @@ func (e *Engine) Job(list hotkeys.List) (*Job, error) {
 	if strings.HasPrefix(head, e.Coord.Prefix()) {
 		return nil, &BrokenError{Cause: fmt.Errorf("key_pattern begins with %q, which is kept for preheatd's own keys", e.Coord.Prefix())}
 	}
+	query := e.Query(list)
 	return &Job{
-		List: list, Format: format, Query: query, engine: e, timing: newTiming(list, format),
+		List: list, Format: format, Query: query, Source: load.NewSource(query, format, list.ValueColumn),
+		engine: e, timing: newTiming(list, format),
 		mayHitOwn: strings.HasPrefix(e.Coord.Prefix(), head),
 	}, nil
 }
 
 // load reads rows within the list's cap.
-func (j *Job) load(ctx context.Context, ids []string, buffer *[]byte, batch *Batch) (rows []postgres.Row, err error) {
+func (j *Job) load(ctx context.Context, ids []string, buffer *[]byte, batch *Batch) (rows []load.Row, err error) {
 	if err := j.refusal(); err != nil {
 		return nil, err
 	}
@@ -95,7 +95,7 @@ func (j *Job) load(ctx context.Context, ids []string, buffer *[]byte, batch *Bat
 		}
 	}
 	began, before := time.Now(), len(*buffer)
-	rows, err = j.Query.Load(ctx, ids, buffer)
+	rows, err = j.Source.Load(ctx, ids, buffer)
 	batch.LoadTime += time.Since(began)
 	if err != nil {
 		return nil, err

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/preheatd/preheatd/internal/load/postgres"
+	"github.com/preheatd/preheatd/internal/load"
 )
 
 // Feed gives a [Pump] its ids. Only the pump's goroutine calls it.
@@ -185,7 +185,7 @@ func (p *Pump) finish(done pumped, stopping bool) (fatal error) {
 			fatal = err
 		}
 	}
-	timedOut := errors.Is(done.batch.Err, postgres.ErrTimeout)
+	timedOut := errors.Is(done.batch.Err, load.ErrTimeout)
 	now := p.Job.engine.Store.EstimateNow()
 	var suspects []task
 	p.ended = p.ended[:0]

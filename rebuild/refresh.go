@@ -7,7 +7,7 @@ import (
 	"sync"
 
 	"github.com/preheatd/preheatd/casscript"
-	"github.com/preheatd/preheatd/internal/load/postgres"
+	"github.com/preheatd/preheatd/internal/load"
 )
 
 // scratch is the memory that one refresh needs, and the next can use again.
@@ -44,7 +44,7 @@ func (j *Job) refresh(ctx context.Context, asks []Ask, s *scratch, batch *Batch)
 	var now int64
 	s.keys, now = j.captureFor(ctx, asks, s.ids[:j.affordable(ctx, s.ids)], s.keys[:0])
 	for i := len(s.keys); i < len(asks); i++ {
-		batch.Results[i] = Result{Outcome: Retry, Err: postgres.ErrPostponed}
+		batch.Results[i] = Result{Outcome: Retry, Err: load.ErrPostponed}
 	}
 	s.wanted = s.wanted[:0]
 	for i := range s.keys {

@@ -7,11 +7,11 @@ import (
 
 	"github.com/preheatd/preheatd/casscript"
 	"github.com/preheatd/preheatd/internal/format"
-	"github.com/preheatd/preheatd/internal/load/postgres"
+	"github.com/preheatd/preheatd/internal/load"
 )
 
 // swap writes the rows of the wanted keys.
-func (j *Job) swap(ctx context.Context, s *scratch, rows []postgres.Row, results []Result) {
+func (j *Job) swap(ctx context.Context, s *scratch, rows []load.Row, results []Result) {
 	now := j.engine.Store.EstimateNow()
 	s.values, s.changes = s.values[:0], s.changes[:0]
 	type intent struct {
@@ -81,7 +81,7 @@ func (r *Result) noteSwap(swapped casscript.Result) (applied bool) {
 }
 
 // mayWrite reports whether a loaded row leads to a change. If not, it sets the result.
-func (j *Job) mayWrite(c *captured, row postgres.Row, result *Result, now int64) bool {
+func (j *Job) mayWrite(c *captured, row load.Row, result *Result, now int64) bool {
 	switch {
 	case row.Err == nil && !c.snap.Present() && row.Data == nil && !j.Format.HasExpiry():
 		result.Outcome, result.State = Missing, j.absentForNoRow(c.key, now)
@@ -91,7 +91,7 @@ func (j *Job) mayWrite(c *captured, row postgres.Row, result *Result, now int64)
 			return true
 		}
 		result.Outcome, result.Err, result.State = Foreign, err, foreignState(c.state.Fingerprint, now)
-	case errors.Is(row.Err, postgres.ErrPostponed):
+	case errors.Is(row.Err, load.ErrPostponed):
 		result.Outcome, result.Err = Retry, row.Err
 	default:
 		result.fail(row.Err, false)
@@ -101,7 +101,7 @@ func (j *Job) mayWrite(c *captured, row postgres.Row, result *Result, now int64)
 
 func (j *Job) checkLimits(value []byte) error {
 	if len(value) > format.MaxValueBytes {
-		return postgres.TooLarge(len(value))
+		return load.TooLarge(len(value))
 	}
 	return j.Format.CheckLimits(value)
 }

@@ -48,7 +48,7 @@ func (j *Job) Vet(ctx context.Context, sample []string) error {
 	}
 
 	if !j.Format.HasExpiry() {
-		_ = j.Query.Check(ctx) // for its shape; the first load reports any error
+		_ = j.Source.Check(ctx) // for its shape; the first load reports any error
 	}
 	var live, foreign, unread int
 	var example error
@@ -68,7 +68,7 @@ func (j *Job) Vet(ctx context.Context, sample []string) error {
 				continue
 			}
 			live++
-			if c.err == nil && j.Query.Shape().Example != nil {
+			if c.err == nil && j.Source.Shape().Example != nil {
 				c.err = j.clash(c, nil, now)
 			}
 			if c.err != nil {

@@ -6,7 +6,7 @@ import (
 	"math/rand/v2"
 	"time"
 
-	"github.com/preheatd/preheatd/internal/load/postgres"
+	"github.com/preheatd/preheatd/internal/load"
 	"github.com/preheatd/preheatd/rebuild"
 )
 
@@ -77,7 +77,7 @@ func (r *runner) record(batch *rebuild.Batch) {
 	case batch.Err != nil && batch.LoadTime == 0 && !rebuild.IsBroken(batch.Err):
 		// It never reached Postgres, and may only have been of a dead node's keys. Those wait; the list need not.
 	case batch.Err != nil:
-		if errors.Is(batch.Err, postgres.ErrTimeout) {
+		if errors.Is(batch.Err, load.ErrTimeout) {
 			d.timeouts++
 		}
 		d.healthy, d.failures = false, d.failures+1
@@ -115,7 +115,7 @@ func (r *runner) refresh(positions []int32, slow bool, done func(*rebuild.Batch)
 		return func() {
 			done(&batch)
 			r.noteBatch(asks, &batch)
-			now, timedOut := r.now(), errors.Is(batch.Err, postgres.ErrTimeout)
+			now, timedOut := r.now(), errors.Is(batch.Err, load.ErrTimeout)
 			for n := range asks {
 				i, found := int(positions[n]), true
 				if t != r.table { // the ids changed meanwhile

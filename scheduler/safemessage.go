@@ -11,7 +11,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/redis/go-redis/v9"
 
-	"github.com/preheatd/preheatd/internal/load/postgres"
+	"github.com/preheatd/preheatd/internal/load"
 )
 
 // safeMessage is for HTTP, which must not show an error's own text: that can hold a row, SQL, a
@@ -30,7 +30,7 @@ func kindOf(err error) string {
 	_, fromRedis := errors.AsType[redis.Error](err)
 	_, network := errors.AsType[net.Error](err)
 	switch {
-	case errors.Is(err, postgres.ErrTimeout):
+	case errors.Is(err, load.ErrTimeout):
 		return "the query timed out"
 	case refused && pgerrcode.Name(refusal.Code) != "":
 		return fmt.Sprintf("Postgres error %s (%s)", refusal.Code, pgerrcode.Name(refusal.Code))

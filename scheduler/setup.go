@@ -103,7 +103,7 @@ func (r *runner) checkQuery() {
 	}
 	s.checking = true
 	r.async(func() func() {
-		err := r.job.Query.Check(r.ctx)
+		err := r.job.Source.Check(r.ctx)
 		return func() {
 			s.checking, s.checked = false, err == nil
 			r.note(definitionFault, err)

@@ -95,13 +95,9 @@ func addKeys(ctx context.Context, s *servers, list hotkeys.List, ids *hotkeys.ID
 
 // malformedWarning is silent if the query cannot be checked: status says why, and the ids may be for a query to come.
 func malformedWarning(ctx context.Context, s *servers, list hotkeys.List, ids *hotkeys.IDSet) string {
-	_, query, err := s.Query(list)
-	if err != nil {
-		return ""
-	}
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
 	defer cancel()
-	count, example := query.Malformed(ctx, ids.All())
+	count, example := s.Query(list).Malformed(ctx, ids.All())
 	if count == 0 {
 		return ""
 	}

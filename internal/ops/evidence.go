@@ -2,9 +2,12 @@ package ops
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
+	"github.com/preheatd/preheatd/internal/load"
+	"github.com/preheatd/preheatd/internal/load/postgres"
 	"github.com/preheatd/preheatd/rebuild"
 )
 
@@ -34,7 +37,8 @@ type failedID struct {
 // of another type is no fault of the list's, but a row that cannot be used is.
 func (e *evidence) blameQuery(ctx context.Context) {
 	for _, failed := range e.otherFailures[max(0, len(e.otherFailures)-guessedIDs):] {
-		if _, cells, _ := e.job.Query.Cells(ctx, failed.id); cells != nil {
+		_, records, err := load.Records(ctx, e.job.Query, failed.id)
+		if err == nil && records[0] != nil || errors.Is(failed.cause, postgres.ErrStrayRow) {
 			e.failure = fmt.Errorf("id %q: %w", failed.id, failed.cause)
 			return
 		}

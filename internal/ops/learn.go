@@ -7,6 +7,7 @@ import (
 
 	"github.com/preheatd/preheatd/hotkeys"
 	"github.com/preheatd/preheatd/internal/format"
+	"github.com/preheatd/preheatd/internal/load"
 )
 
 // Learn derives the list's format from a key that the application wrote, and returns the key's id too.
@@ -27,15 +28,11 @@ func (t Validator) Learn(ctx context.Context, list hotkeys.List, key string) (le
 		return "", "", errors.New("the key is not in Redis; have the application write it first")
 	}
 
-	list.Format, list.HardTTL = "raw", 0 // the cells do not depend on the format
-	job, err := t.Engine.Job(list)
+	columns, records, err := load.Records(ctx, t.Engine.Query(list), id)
 	if err != nil {
 		return "", "", err
 	}
-	row := format.Row{ValueColumn: list.ValueColumn}
-	if row.Columns, row.Cells, err = job.Query.Cells(ctx, id); err != nil {
-		return "", "", err
-	}
+	row := format.Row{ValueColumn: list.ValueColumn, Columns: columns, Cells: records[0]}
 	learned, err = format.Learn(live.Value, row, now, list.TimeZone)
 	if row.Cells == nil {
 		id = "" // no sample

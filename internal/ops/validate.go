@@ -53,7 +53,7 @@ func (t Validator) Run(ctx context.Context, list hotkeys.List, sampleID string) 
 	if err != nil {
 		return report, err
 	}
-	if err := job.Query.Check(ctx); err != nil {
+	if err := job.Source.Check(ctx); err != nil {
 		return report, err
 	}
 	ids, err := t.Engine.IDs(ctx, list)

@@ -141,9 +141,9 @@ func TestFunctionThatLostItsTableBreaksTheList(t *testing.T) {
 func TestFailedQueryKeepsItsShape(t *testing.T) {
 	r := presentShops(t, 1)
 	job := jobOf(r, "shops")
-	require.NoError(t, job.Query.Check(t.Context()))
+	require.NoError(t, job.Source.Check(t.Context()))
 	r.Exec("DROP TABLE shop")
-	_, err := job.Query.Load(t.Context(), []string{"1"}, new([]byte))
+	_, err := job.Source.Load(t.Context(), []string{"1"}, new([]byte))
 	require.ErrorContains(t, err, "does not exist")
-	require.NotEmpty(t, job.Query.Shape().Example)
+	require.NotEmpty(t, job.Source.Shape().Example)
 }

@@ -11,8 +11,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/preheatd/preheatd/hotkeys"
-	"github.com/preheatd/preheatd/internal/format"
-	"github.com/preheatd/preheatd/internal/load/postgres"
+	"github.com/preheatd/preheatd/internal/load"
 	"github.com/preheatd/preheatd/rebuild"
 )
 
@@ -89,21 +88,17 @@ func partsOf(id string) (parts []string) {
 
 // lookUp returns the texts that the column holds. It asks the source, since the follower's role may read no table.
 func (t *tail) lookUp(ctx context.Context, c column, texts []string) (map[string]bool, error) {
-	raw, err := format.Parse("raw", "")
-	if err != nil {
-		return nil, err
-	}
 	sql := fmt.Sprintf("SELECT asked.id FROM unnest($1::text[]) asked (id) WHERE EXISTS (SELECT FROM %s t WHERE t.%s = asked.id::%s)",
 		c.table, c.name, c.idType.name)
 	ctx, cancel := context.WithTimeout(ctx, lookUpTimeout)
 	defer cancel()
-	rows, err := t.session.Engine.Source.Query(postgres.Spec{SQL: sql, Format: raw}).Load(ctx, texts, new([]byte))
+	_, records, err := load.Records(ctx, t.session.Engine.Source.Query(sql, false), texts...)
 	if err != nil {
 		return nil, err
 	}
 	found := map[string]bool{}
-	for i, row := range rows {
-		if row.Data != nil {
+	for i, record := range records {
+		if record != nil {
 			found[texts[i]] = true
 		}
 	}

@@ -89,7 +89,7 @@ func (t *tail) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := job.Query.Check(ctx); err != nil {
+	if err := job.Source.Check(ctx); err != nil {
 		return err
 	}
 	roster := engine.Roster(0, 1)

@@ -50,9 +50,9 @@ func chooseMatching(arrayOID, columnOID uint32) matching {
 func (q *Query) planIDs(ctx context.Context, p *plan, query selection) error {
 	paramOIDs := query.paramOIDs
 	switch {
-	case q.spec.Single && len(paramOIDs) == 0:
+	case q.single && len(paramOIDs) == 0:
 		return nil
-	case q.spec.Single:
+	case q.single:
 		return invalid("key_pattern has no *, so there are no ids, and the query must not use $1")
 	case len(paramOIDs) != 1:
 		return invalid("it must take one parameter, the array of ids, as in WHERE id = ANY($1)")
@@ -73,7 +73,7 @@ func (q *Query) planIDs(ctx context.Context, p *plan, query selection) error {
 	if arrayMatching[p.paramOID] != byNothing {
 		return nil
 	}
-	return q.source.withConn(ctx, &q.pace, func(ctx context.Context, conn *pgx.Conn) error {
+	return q.db.withConn(ctx, &q.speed, func(ctx context.Context, conn *pgx.Conn) error {
 		var isArray bool
 		err := conn.QueryRow(ctx, "SELECT typcategory = 'A' FROM pg_catalog.pg_type WHERE oid = $1", p.paramOID).Scan(&isArray)
 		if err == nil && !isArray {
@@ -89,10 +89,10 @@ func (q *Query) collatesLoosely(ctx context.Context, query selection) (loose boo
 	stmt := statement{
 		sql: `SELECT FROM pg_catalog.pg_collation WHERE NOT collisdeterministic AND oid::regcollation::text =
 			(SELECT pg_catalog.pg_collation_for(q.id) FROM (SELECT) one LEFT JOIN ` + query.firstColumnAs("id") + ` ON false)`,
-		pace: &q.pace, paramOIDs: query.paramOIDs,
+		speed: &q.speed, paramOIDs: query.paramOIDs,
 		bind: func(*pgx.Conn) ([][]byte, error) { return [][]byte{nil}, nil },
 	}
-	err = q.source.run(ctx, stmt, func(result *pgconn.ResultReader) error {
+	err = q.db.run(ctx, stmt, func(result *pgconn.ResultReader) error {
 		loose = result.NextRow()
 		return nil
 	})

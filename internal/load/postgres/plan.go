@@ -20,21 +20,20 @@ type plan struct {
 	formats     []int16                   // of those, and of the columns that sql adds
 	columns     []format.Column
 	sources     []int // where each column's value is in a result row
-	encoder     *format.RowEncoder
 	matching    matching
 	paramOID    uint32
 	paramFormat int16
 	idBits      int
-	shape       format.Shape
-	pace        *pace
+	speed       *speed
 }
 
-func (q *Query) makePlan(ctx context.Context) (*plan, error) {
-	query, err := q.source.describe(ctx, q.spec.SQL, &q.pace)
+// replan keeps the old plan until there is a new one.
+func (q *Query) replan(ctx context.Context) (*plan, error) {
+	query, err := q.db.describe(ctx, q.sql, &q.speed)
 	if err != nil {
 		return nil, err
 	}
-	p := &plan{pace: &q.pace, fields: query.fields, formats: make([]int16, len(query.fields))}
+	p := &plan{speed: &q.speed, fields: query.fields, formats: make([]int16, len(query.fields))}
 	selected := []string{"q.*"}
 	for i, field := range query.fields {
 		column, native := nativeColumns[field.DataTypeOID]
@@ -49,10 +48,6 @@ func (q *Query) makePlan(ctx context.Context) (*plan, error) {
 		column.Name = field.Name
 		p.columns, p.sources = append(p.columns, column), append(p.sources, source)
 	}
-	if p.encoder, err = q.spec.Format.NewRowEncoder(p.columns, q.spec.ValueColumn); err != nil {
-		return nil, &InvalidError{Cause: err}
-	}
-	p.shape = p.encoder.Shape()
 	if err := q.planIDs(ctx, p, query); err != nil {
 		return nil, err
 	}
@@ -67,15 +62,8 @@ func (q *Query) makePlan(ctx context.Context) (*plan, error) {
 		selected, p.formats = append(selected, "asked.position"), append(p.formats, pgtype.BinaryFormatCode)
 	}
 	p.sql = "SELECT " + strings.Join(selected, ", ") + " FROM " + from
+	q.plan.Store(p)
 	return p, nil
-}
-
-// Shape is known once the query has been checked or loaded.
-func (q *Query) Shape() format.Shape {
-	if p := q.plan.Load(); p != nil {
-		return p.shape
-	}
-	return format.Shape{}
 }
 
 func qualified(field pgconn.FieldDescription) string {
@@ -90,12 +78,12 @@ func (p *plan) fits(result []pgconn.FieldDescription) bool {
 	})
 }
 
-func (p *plan) statement(a *asked) statement {
-	stmt := statement{sql: p.sql, pace: p.pace, resultFormats: p.formats}
+func (p *plan) statement(b *batch) statement {
+	stmt := statement{sql: p.sql, speed: p.speed, resultFormats: p.formats}
 	if p.matching != byNothing {
 		stmt.paramOIDs, stmt.paramFormats = []uint32{p.paramOID}, []int16{p.paramFormat}
 		stmt.bind = func(conn *pgx.Conn) ([][]byte, error) {
-			param, err := p.bind(conn, a)
+			param, err := p.bind(conn, b)
 			return [][]byte{param}, err
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/preheatd/preheatd/internal/connect/sqlstate"
+	"github.com/preheatd/preheatd/internal/load"
 )
 
 // expressLimit is the longest that a statement may keep the express slot.
@@ -30,13 +31,13 @@ func newSlots(conns int) slots {
 	return slots{general: make(chan struct{}, conns-1), express: make(chan struct{}, 1)}
 }
 
-// pace is what is known of a query's speed. A nil pace is always slow.
-type pace struct{ slow atomic.Bool }
+// speed is what is known of a query's speed. A nil speed is always slow.
+type speed struct{ slow atomic.Bool }
 
 // take returns the slot that it has put a token in.
-func (s slots) take(ctx context.Context, p *pace) (chan struct{}, error) {
+func (s slots) take(ctx context.Context, known *speed) (chan struct{}, error) {
 	express := s.express
-	if p == nil || p.slow.Load() {
+	if known == nil || known.slow.Load() {
 		express = nil
 	}
 	select {
@@ -56,40 +57,40 @@ func (s slots) take(ctx context.Context, p *pace) (chan struct{}, error) {
 
 // withConn lends a connection. Waiting for one does not count towards the
 // timeout. If use outstays the express slot, it is cut short and called again.
-func (s *Source) withConn(ctx context.Context, p *pace, use func(context.Context, *pgx.Conn) error) error {
+func (db *DB) withConn(ctx context.Context, known *speed, use func(context.Context, *pgx.Conn) error) error {
 	for {
-		slot, err := s.slots.take(ctx, p)
+		slot, err := db.slots.take(ctx, known)
 		if err != nil {
 			return err
 		}
-		if slot == s.slots.express && p.slow.Load() { // it turned slow while this call waited
+		if slot == db.slots.express && known.slow.Load() { // it turned slow while this call waited
 			<-slot
 			continue
 		}
-		limit, began := s.timeout+replyGrace, time.Now()
-		if slot == s.slots.express {
+		limit, began := db.timeout+replyGrace, time.Now()
+		if slot == db.slots.express {
 			limit = expressLimit
 		}
-		ranOut, err := s.useConn(ctx, limit, use)
-		if p != nil {
-			p.slow.Store(time.Since(began) > expressLimit/2)
+		ranOut, err := db.useConn(ctx, limit, use)
+		if known != nil {
+			known.slow.Store(time.Since(began) > expressLimit/2)
 		}
 		<-slot
 		switch {
-		case ranOut && slot == s.slots.express:
-			p = nil
+		case ranOut && slot == db.slots.express:
+			known = nil
 		case ranOut || ctx.Err() == nil && sqlstate.Is(err, pgerrcode.QueryCanceled):
-			return fmt.Errorf("%w after %s: %w", ErrTimeout, s.timeout, err)
+			return fmt.Errorf("%w after %s: %w", load.ErrTimeout, db.timeout, err)
 		default:
 			return err
 		}
 	}
 }
 
-func (s *Source) useConn(parent context.Context, limit time.Duration, use func(context.Context, *pgx.Conn) error) (ranOut bool, err error) {
-	connecting, cancel := context.WithTimeout(parent, s.timeout+replyGrace)
+func (db *DB) useConn(parent context.Context, limit time.Duration, use func(context.Context, *pgx.Conn) error) (ranOut bool, err error) {
+	connecting, cancel := context.WithTimeout(parent, db.timeout+replyGrace)
 	defer cancel()
-	conn, err := s.pool.Acquire(connecting)
+	conn, err := db.pool.Acquire(connecting)
 	if err != nil {
 		return false, fmt.Errorf("connect to Postgres: %w", err)
 	}

@@ -27,11 +27,11 @@ var (
 
 // Reach reports whether a source with a pool of its own can be connected to. It
 // asks only when there is no connection, and so never waits behind a query.
-func (s *Source) Reach(ctx context.Context) error {
-	if stat := s.pool.Stat(); s.pool == s.primary || stat.AcquiredConns()+stat.IdleConns() > 0 {
+func (db *DB) Reach(ctx context.Context) error {
+	if stat := db.pool.Stat(); db.pool == db.primary || stat.AcquiredConns()+stat.IdleConns() > 0 {
 		return nil
 	}
-	return s.pool.Ping(ctx)
+	return db.pool.Ping(ctx)
 }
 
 // walPosition is how far a server has got in the log of its system.
@@ -46,8 +46,8 @@ SELECT system_identifier, pg_is_in_recovery(),
        (CASE WHEN pg_is_in_recovery() THEN pg_last_wal_replay_lsn() ELSE pg_current_wal_insert_lsn() END - '0/0')::bigint
 FROM pg_control_system()`
 
-func (s *Source) sourcePosition(ctx context.Context) (p walPosition, err error) {
-	err = s.withConn(ctx, new(pace), func(ctx context.Context, conn *pgx.Conn) error {
+func (db *DB) sourcePosition(ctx context.Context) (p walPosition, err error) {
+	err = db.withConn(ctx, new(speed), func(ctx context.Context, conn *pgx.Conn) error {
 		return conn.QueryRow(ctx, selectPosition).Scan(&p.system, &p.standby, &p.at)
 	})
 	return p, err
@@ -55,11 +55,11 @@ func (s *Source) sourcePosition(ctx context.Context) (p walPosition, err error) 
 
 // positionToReach is past every commit that the primary has, the asynchronous
 // ones too. It fails unless standby, read before, is following that primary.
-func (s *Source) positionToReach(ctx context.Context, standby walPosition) (int64, error) {
+func (db *DB) positionToReach(ctx context.Context, standby walPosition) (int64, error) {
 	ctx, cancel := context.WithTimeout(ctx, standbyWait)
 	defer cancel()
 	var p walPosition
-	switch err := s.primary.QueryRow(ctx, selectPosition).Scan(&p.system, &p.standby, &p.at); {
+	switch err := db.primary.QueryRow(ctx, selectPosition).Scan(&p.system, &p.standby, &p.at); {
 	case err != nil:
 		return 0, fmt.Errorf("the source is a standby, and the primary's position cannot be read: %w", err)
 	case p.standby:
@@ -75,10 +75,10 @@ func (s *Source) positionToReach(ctx context.Context, standby walPosition) (int6
 // flushPrimary sees to it that the log is sent up to position. An idle primary
 // keeps back an end that holds no commit, and nothing tells that from an
 // asynchronous commit on a slow disk. An empty commit gets either flushed.
-func (s *Source) flushPrimary(ctx context.Context, position int64) error {
+func (db *DB) flushPrimary(ctx context.Context, position int64) error {
 	ctx, cancel := context.WithTimeout(ctx, standbyWait)
 	defer cancel()
-	_, err := s.primary.Exec(ctx, "SELECT pg_current_xact_id() WHERE (pg_current_wal_flush_lsn() - '0/0')::bigint < $1", position)
+	_, err := db.primary.Exec(ctx, "SELECT pg_current_xact_id() WHERE (pg_current_wal_flush_lsn() - '0/0')::bigint < $1", position)
 	if err != nil {
 		return fmt.Errorf("the source is a standby, and the primary's log cannot be flushed: %w", err)
 	}
@@ -87,12 +87,12 @@ func (s *Source) flushPrimary(ctx context.Context, position int64) error {
 
 // awaitStandby waits until the source has replayed every commit that the
 // primary has now, and returns the position that this takes.
-func (s *Source) awaitStandby(ctx context.Context) (needed int64, err error) {
-	source, err := s.sourcePosition(ctx)
+func (db *DB) awaitStandby(ctx context.Context) (needed int64, err error) {
+	source, err := db.sourcePosition(ctx)
 	if err != nil || !source.standby {
 		return notMeasured, err
 	}
-	if needed, err = s.positionToReach(ctx, source); err != nil {
+	if needed, err = db.positionToReach(ctx, source); err != nil {
 		return 0, err
 	}
 	began, flushed := time.Now(), false
@@ -102,14 +102,14 @@ func (s *Source) awaitStandby(ctx context.Context) (needed int64, err error) {
 		}
 		if !flushed && time.Since(began) > flushPatience {
 			flushed = true
-			if err := s.flushPrimary(ctx, needed); err != nil {
+			if err := db.flushPrimary(ctx, needed); err != nil {
 				return 0, err
 			}
 		}
 		if err := pause.For(ctx, wait); err != nil {
 			return 0, err
 		}
-		if source, err = s.sourcePosition(ctx); err != nil || !source.standby {
+		if source, err = db.sourcePosition(ctx); err != nil || !source.standby {
 			return notMeasured, err
 		}
 	}

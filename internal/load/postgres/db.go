@@ -12,18 +12,13 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
-
-	"github.com/preheatd/preheatd/internal/connect/sqlstate"
 )
-
-// ErrTimeout means that a statement ran for longer than it may.
-var ErrTimeout = errors.New("the query timed out")
 
 // replyGrace is how long after its timeout Postgres may take to say so.
 const replyGrace = 2 * time.Second
 
-// Source is the database where list SQL runs.
-type Source struct {
+// DB is the database where list SQL runs.
+type DB struct {
 	pool    *pgxpool.Pool
 	primary *pgxpool.Pool // the registry's server, which a standby is measured against
 	slots   slots
@@ -31,15 +26,15 @@ type Source struct {
 	standby atomic.Bool
 }
 
-// New returns a source that runs at most conns statements at a time. primary may be pool itself.
-func New(pool, primary *pgxpool.Pool, conns int, timeout time.Duration) *Source {
-	return &Source{pool: pool, primary: primary, slots: newSlots(conns), timeout: timeout}
+// New returns a DB that runs at most conns statements at a time. primary may be pool itself.
+func New(pool, primary *pgxpool.Pool, conns int, timeout time.Duration) *DB {
+	return &DB{pool: pool, primary: primary, slots: newSlots(conns), timeout: timeout}
 }
 
 // statement is SQL with at most one parameter.
 type statement struct {
 	sql           string
-	pace          *pace
+	speed         *speed
 	paramOIDs     []uint32
 	paramFormats  []int16
 	resultFormats []int16
@@ -56,17 +51,17 @@ var errBehind = errors.New("the source is a standby that has not replayed the pr
 
 // run passes the statement's rows to read. Their snapshot holds every commit
 // that the primary had when run was called.
-func (s *Source) run(ctx context.Context, stmt statement, read func(*pgconn.ResultReader) error) (err error) {
+func (db *DB) run(ctx context.Context, stmt statement, read func(*pgconn.ResultReader) error) (err error) {
 	// The first try may find that the source has become a standby.
 	for range 2 {
 		needed := notMeasured
-		if s.standby.Load() {
-			if needed, err = s.awaitStandby(ctx); err != nil {
+		if db.standby.Load() {
+			if needed, err = db.awaitStandby(ctx); err != nil {
 				return err
 			}
 		}
-		err = s.withConn(ctx, stmt.pace, func(ctx context.Context, conn *pgx.Conn) error {
-			return s.runOn(ctx, conn, stmt, needed, read)
+		err = db.withConn(ctx, stmt.speed, func(ctx context.Context, conn *pgx.Conn) error {
+			return db.runOn(ctx, conn, stmt, needed, read)
 		})
 		if !errors.Is(err, errBehind) {
 			break
@@ -75,7 +70,7 @@ func (s *Source) run(ctx context.Context, stmt statement, read func(*pgconn.Resu
 	return err
 }
 
-func (s *Source) runOn(ctx context.Context, conn *pgx.Conn, stmt statement, needed int64, read func(*pgconn.ResultReader) error) (err error) {
+func (db *DB) runOn(ctx context.Context, conn *pgx.Conn, stmt statement, needed int64, read func(*pgconn.ResultReader) error) (err error) {
 	var params [][]byte
 	if stmt.bind != nil {
 		if params, err = stmt.bind(conn); err != nil {
@@ -85,7 +80,7 @@ func (s *Source) runOn(ctx context.Context, conn *pgx.Conn, stmt statement, need
 	// One round trip. The rollback also undoes a query that made its transaction writable.
 	var batch pgconn.Batch
 	batch.ExecParams("BEGIN ISOLATION LEVEL READ COMMITTED READ ONLY", nil, nil, nil, nil)
-	batch.ExecParams(guards, [][]byte{strconv.AppendInt(nil, s.timeout.Milliseconds(), 10)}, nil, nil, nil)
+	batch.ExecParams(guards, [][]byte{strconv.AppendInt(nil, db.timeout.Milliseconds(), 10)}, nil, nil, nil)
 	batch.ExecParams(stmt.sql, params, stmt.paramOIDs, stmt.paramFormats, stmt.resultFormats)
 	batch.ExecParams("ROLLBACK", nil, nil, nil, nil)
 
@@ -93,7 +88,7 @@ func (s *Source) runOn(ctx context.Context, conn *pgx.Conn, stmt statement, need
 	for step := 0; err == nil && results.NextResult(); step++ {
 		switch reader := results.ResultReader(); step {
 		case 1:
-			err = s.checkReplayed(reader.Read(), needed)
+			err = db.checkReplayed(reader.Read(), needed)
 		case 2:
 			err = read(reader)
 			_, _ = reader.Close() // results reports the error
@@ -110,12 +105,12 @@ func (s *Source) runOn(ctx context.Context, conn *pgx.Conn, stmt statement, need
 	return err
 }
 
-func (s *Source) checkReplayed(result *pgconn.Result, needed int64) error {
+func (db *DB) checkReplayed(result *pgconn.Result, needed int64) error {
 	if result.Err != nil {
 		return result.Err
 	}
 	position := result.Rows[0][0]
-	s.standby.Store(position != nil)
+	db.standby.Store(position != nil)
 	if position == nil {
 		return nil
 	}
@@ -124,16 +119,4 @@ func (s *Source) checkReplayed(result *pgconn.Result, needed int64) error {
 		return errBehind
 	}
 	return err
-}
-
-// statementCode is the code with which Postgres refused a statement, or "". A refused login has none.
-func statementCode(err error) string {
-	if _, connecting := errors.AsType[*pgconn.ConnectError](err); connecting {
-		return ""
-	}
-	return sqlstate.Of(err)
-}
-
-func inClass(err error, classes ...string) bool {
-	return statementCode(err) != "" && sqlstate.Is(err, classes...)
 }

@@ -18,24 +18,6 @@ var ErrListExists = errors.New(`a list of that name exists; change it with "list
 
 var errRefreshAhead = errors.New("refresh_ahead must be more than 0 and less than ttl")
 
-const editedColumns = `key_pattern, query, ttl, ids_query, value_column, format, time_zone, refresh_ahead, hard_ttl,
-	max_keys_per_second, follow, paused, shards`
-
-// newRow turns a list's zero fields into the columns' defaults.
-const newRow = `(VALUES ($2::text, $3::text, $4::interval, nullif($5::text, ''), nullif($6::text, ''), $7::text, nullif($8::text, ''),
-	nullif($9::interval, '0'), CASE WHEN $11::boolean THEN '0' ELSE nullif($10::interval, '0') END,
-	nullif($12::integer, 0), $13::text[], $14::boolean, $15::integer)) n (` + editedColumns + `)`
-
-const insertList = `INSERT INTO preheat.lists (name, ` + editedColumns + `) SELECT $1, n.* FROM ` + newRow
-
-// An interval of the same length keeps its spelling: Postgres takes '1 year' and
-// its length in hours for different values. A pause that came meanwhile stays.
-const updateList = `UPDATE preheat.lists l SET (` + editedColumns + `) = (n.key_pattern, n.query,
-	CASE WHEN extract(epoch FROM l.ttl) = extract(epoch FROM n.ttl) THEN l.ttl ELSE n.ttl END,
-	n.ids_query, n.value_column, n.format, n.time_zone, n.refresh_ahead,
-	CASE WHEN extract(epoch FROM l.hard_ttl) = extract(epoch FROM n.hard_ttl) THEN l.hard_ttl ELSE n.hard_ttl END,
-	n.max_keys_per_second, n.follow, l.paused OR n.paused, n.shards) FROM ` + newRow + ` WHERE l.name = $1`
-
 // freePattern lets another list take a pattern within the same transaction.
 const freePattern = `UPDATE preheat.lists SET key_pattern = gen_random_uuid() || CASE WHEN key_pattern LIKE '%*%' THEN '*' ELSE '' END WHERE name = $1`
 
@@ -80,8 +62,7 @@ func applyEdits(ctx context.Context, tx pgx.Tx, edits []Edit, remove string) err
 		if e.Before == nil {
 			sql = insertList
 		}
-		tag, err := tx.Exec(ctx, sql, l.Name, l.KeyPattern, l.Query, l.TTL, l.IDsQuery, l.ValueColumn, l.Format, l.TimeZone,
-			l.RefreshAhead, l.HardTTL, l.HardTTL == NoHardTTL, l.MaxKeysPerSecond, l.Follow, l.Paused, l.Shards)
+		tag, err := tx.Exec(ctx, sql, l.arguments()...)
 		if err == nil && tag.RowsAffected() == 0 {
 			err = ErrNoSuchList
 		}
@@ -112,6 +93,8 @@ var constraintMessages = map[string]string{
 	"refresh_ahead_is_positive_and_below_ttl":        errRefreshAhead.Error(),
 	"hard_ttl_is_0_or_at_least_one_and_a_half_ttl":   "hard_ttl must be none, or from 1.5 times ttl to 100 years",
 	"raw_format_has_no_hard_ttl":                     "the Redis TTL of a raw list is its ttl, so leave hard_ttl unset",
+	"raw_format_has_no_marker":                       "a raw value is the data alone and cannot mark a missing row, so no_row must be absent or unset",
+	"no_row_is_marker_or_absent":                     "no_row must be marker or absent",
 	"format_is_a_known_name_or_a_template":           "format must be envelope, raw, hutool, keyv, cachified or a JSON template",
 	"follow_entries_are_schema_dot_table_dot_column": "each follow entry must be schema.table.column, as in public.shop.id",
 	"ids_belong_to_a_list_in_preheat_lists":          ErrNoSuchList.Error(),

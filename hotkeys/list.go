@@ -13,6 +13,12 @@ import (
 // NoHardTTL is the HardTTL of a list whose keys get no Redis TTL. The table spells it '0'.
 const NoHardTTL = format.NoHardTTL
 
+// What an id without a row leaves in Redis: the values of a list's NoRow.
+const (
+	NoRowMarker = "marker" // a value that says so
+	NoRowAbsent = "absent" // no key
+)
+
 // List is a row of preheat.lists. A zero field stands for the column's default.
 type List struct {
 	Name             string
@@ -29,6 +35,7 @@ type List struct {
 	Follow           []string
 	Paused           bool
 	Shards           int
+	NoRow            string
 
 	// The registry keeps the rest.
 	Revision    int64  // how many edits have changed what is stored
@@ -45,10 +52,21 @@ func (l List) Ahead() time.Duration {
 }
 
 // Definition identifies all that decides what the list stores. When it
-// changes, every key is due.
+// changes, every key is due. Releases that run side by side must agree on it,
+// so what is hashed for a given row never changes.
 func (l List) Definition() string {
-	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %q %q %q %d %d %d",
-		l.KeyPattern, l.Query, l.ValueColumn, l.Format, l.TimeZone, l.TTL, l.HardTTL, l.Revision))
+	var texts, numbers, optional []byte
+	for _, c := range Columns {
+		switch field := c.inList(&l); {
+		case c.defines && c.isInterval():
+			numbers = fmt.Appendf(numbers, "%d ", field.Int())
+		case c.defines:
+			texts = fmt.Appendf(texts, "%q ", field.String())
+		case c.definesIfSet && !field.IsZero():
+			optional = fmt.Appendf(optional, " %s=%q", c.Name, c.text(l.Spec()))
+		}
+	}
+	sum := sha256.Sum256(fmt.Appendf(nil, "%s%s%d%s", texts, numbers, l.Revision, optional))
 	return fmt.Sprintf("%x", sum[:12])
 }
 

@@ -1,6 +1,7 @@
 package hotkeys
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -48,16 +49,11 @@ type FieldChange struct {
 
 // Fields returns the columns that differ.
 func (e Edit) Fields() []FieldChange {
-	fieldsOf := func(l *List) []field {
-		if l == nil {
-			return Spec{}.fields()
-		}
-		return l.Spec().fields()
-	}
-	changes, after := []FieldChange{}, fieldsOf(e.After)
-	for i, before := range fieldsOf(e.Before) {
-		if before != after[i] {
-			changes = append(changes, FieldChange{Field: before.name, From: before.text, To: after[i].text})
+	before, after := cmp.Or(e.Before, &List{}).Spec(), cmp.Or(e.After, &List{}).Spec()
+	changes := []FieldChange{}
+	for _, c := range Columns[1:] {
+		if from, to := c.text(before), c.text(after); from != to {
+			changes = append(changes, FieldChange{Field: c.Name, From: from, To: to})
 		}
 	}
 	return changes
@@ -80,7 +76,7 @@ func (r *Registry) PlanFile(ctx context.Context, file File, prune bool) (Plan, e
 	}
 	wanted := make([]List, len(file.Lists))
 	for i, spec := range file.Lists {
-		if wanted[i], err = r.Resolve(ctx, spec); err != nil {
+		if wanted[i], err = r.resolve(ctx, spec); err != nil {
 			return Plan{}, err
 		}
 	}

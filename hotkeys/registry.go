@@ -20,20 +20,10 @@ type Registry struct {
 // NewRegistry returns the registry in pool's database.
 func NewRegistry(pool *pgxpool.Pool) *Registry { return &Registry{pool: pool} }
 
-// Intervals are read as nanoseconds, by Postgres's own idea of a month.
-const selectLists = `
-SELECT name, key_pattern, query, (extract(epoch FROM ttl) * 1e9)::bigint,
-       coalesce(ids_query, ''), coalesce(value_column, ''), format, coalesce(time_zone, ''),
-       coalesce(extract(epoch FROM refresh_ahead) * 1e9, 0)::bigint,
-       CASE WHEN hard_ttl = '0' THEN -1 ELSE coalesce(extract(epoch FROM hard_ttl) * 1e9, 0)::bigint END,
-       coalesce(max_keys_per_second, 0), follow, paused, shards,
-       l.revision, coalesce(s.ids, 0), coalesce(s.revision::text, '')
-FROM preheat.lists l LEFT JOIN preheat.id_sets s ON s.list = l.name `
-
 // Lists returns every list, by name.
 func (r *Registry) Lists(ctx context.Context) ([]List, error) {
 	rows, _ := r.pool.Query(ctx, selectLists+`ORDER BY name COLLATE "C"`)
-	lists, err := pgx.CollectRows(rows, pgx.RowToStructByPos[List])
+	lists, err := pgx.CollectRows(rows, pgx.RowToStructByName[List])
 	if err != nil {
 		return nil, fmt.Errorf("read preheat.lists: %w", err)
 	}
@@ -43,7 +33,7 @@ func (r *Registry) Lists(ctx context.Context) ([]List, error) {
 // List returns one list, or ErrNoSuchList.
 func (r *Registry) List(ctx context.Context, name string) (List, error) {
 	rows, _ := r.pool.Query(ctx, selectLists+"WHERE name = $1", name)
-	list, err := pgx.CollectOneRow(rows, pgx.RowToStructByPos[List])
+	list, err := pgx.CollectOneRow(rows, pgx.RowToStructByName[List])
 	if errors.Is(err, pgx.ErrNoRows) {
 		err = ErrNoSuchList
 	}

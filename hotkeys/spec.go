@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"strconv"
+	"reflect"
 	"strings"
 	"time"
 )
@@ -13,70 +13,69 @@ import (
 const DefaultFormat = "envelope"
 
 // Spec is a list as people write it: in flags, YAML or JSON. An empty field is the column's default.
+//
+// It is also the one table of the columns of preheat.lists. A new column takes a line here, a field
+// of the same name in [List], and a migration. [Column] explains the tags.
 type Spec struct {
-	Name             Text       `json:"name" yaml:"name"`
-	KeyPattern       Text       `json:"key_pattern" yaml:"key_pattern"`
-	Query            Text       `json:"query" yaml:"query"`
-	TTL              string     `json:"ttl" yaml:"ttl"`
-	IDsQuery         Text       `json:"ids_query,omitempty" yaml:"ids_query,omitempty"`
-	ValueColumn      Text       `json:"value_column,omitempty" yaml:"value_column,omitempty"`
-	Format           FormatText `json:"format" yaml:"format"`
-	TimeZone         Text       `json:"time_zone,omitempty" yaml:"time_zone,omitempty"`
-	RefreshAhead     string     `json:"refresh_ahead,omitempty" yaml:"refresh_ahead,omitempty"`
-	HardTTL          string     `json:"hard_ttl,omitempty" yaml:"hard_ttl,omitempty"`
-	MaxKeysPerSecond Count      `json:"max_keys_per_second,omitempty" yaml:"max_keys_per_second,omitempty"`
-	Follow           []string   `json:"follow,omitempty" yaml:"follow,omitempty"`
-	Shards           Count      `json:"shards,omitempty" yaml:"shards,omitempty"`
-	Paused           bool       `json:"paused,omitempty" yaml:"paused,omitempty"`
+	Name             Text       `json:"name" yaml:"name" column:"required"`
+	KeyPattern       Text       `json:"key_pattern" yaml:"key_pattern" column:"required,defines" help:"the Redis key, with * for the id"`
+	Query            Text       `json:"query" yaml:"query" column:"required,defines" help:"SQL with $1 for an array of ids, and the id as its first column"`
+	TTL              string     `json:"ttl" yaml:"ttl" column:"required,defines" help:"the logical lifetime of a value"`
+	IDsQuery         Text       `json:"ids_query,omitempty" yaml:"ids_query,omitempty" help:"SQL whose first column gives ids, hottest first"`
+	ValueColumn      Text       `json:"value_column,omitempty" yaml:"value_column,omitempty" column:"defines" help:"this column alone is the data, and not the whole row"`
+	Format           FormatText `json:"format" yaml:"format" column:"defines" help:"envelope (the default), raw, hutool, keyv, cachified or a JSON template"`
+	TimeZone         Text       `json:"time_zone,omitempty" yaml:"time_zone,omitempty" column:"defines" help:"IANA zone of the application, for a format with local times"`
+	RefreshAhead     string     `json:"refresh_ahead,omitempty" yaml:"refresh_ahead,omitempty" help:"refresh at least this long before the expiry (default: a fifth of --ttl)"`
+	HardTTL          string     `json:"hard_ttl,omitempty" yaml:"hard_ttl,omitempty" column:"defines" help:"the Redis TTL, or none (default: twice --ttl, and at least 1h)"`
+	MaxKeysPerSecond Count      `json:"max_keys_per_second,omitempty" yaml:"max_keys_per_second,omitempty" help:"the list's load cap, for all processes together"`
+	Follow           []string   `json:"follow,omitempty" yaml:"follow,omitempty" help:"\x60schema.table.column\x60: a commit there refreshes that id at once"`
+	Shards           Count      `json:"shards,omitempty" yaml:"shards,omitempty" help:"parts that different replicas may run"`
+	Paused           bool       `json:"paused,omitempty" yaml:"paused,omitempty" column:"sticky" help:"register the list paused"`
+	NoRow            Text       `json:"no_row,omitempty" yaml:"no_row,omitempty" column:"defines-if-set,caseless" help:"what an id without a row leaves in Redis: marker or absent (default: by the format)"`
 }
 
 const noHardTTLText = "none"
 
 // Spec returns the list as people write it.
-func (l List) Spec() Spec {
-	spell := func(d time.Duration) string {
-		switch d {
-		case 0:
-			return ""
-		case NoHardTTL:
-			return noHardTTLText
+func (l List) Spec() (s Spec) {
+	if l.Shards == 1 {
+		l.Shards = 0
+	}
+	for _, c := range Columns {
+		from, to := c.inList(&l), c.InSpec(&s)
+		switch d, isDuration := reflect.TypeAssert[time.Duration](from); {
+		case !isDuration:
+			to.Set(from.Convert(to.Type()))
+		case d == NoHardTTL:
+			to.SetString(noHardTTLText)
+		case d != 0:
+			to.SetString(SpellDuration(d))
 		}
-		return SpellDuration(d)
-	}
-	s := Spec{
-		Name: Text(l.Name), KeyPattern: Text(l.KeyPattern), Query: Text(l.Query), TTL: spell(l.TTL),
-		IDsQuery: Text(l.IDsQuery), ValueColumn: Text(l.ValueColumn), Format: FormatText(l.Format), TimeZone: Text(l.TimeZone),
-		RefreshAhead: spell(l.RefreshAhead), HardTTL: spell(l.HardTTL), MaxKeysPerSecond: Count(l.MaxKeysPerSecond),
-		Follow: l.Follow, Paused: l.Paused,
-	}
-	if l.Shards > 1 {
-		s.Shards = Count(l.Shards)
 	}
 	return s
 }
 
-// Resolve turns a spec into a list. The table's constraints judge the rest.
-func (r *Registry) Resolve(ctx context.Context, s Spec) (List, error) {
-	l := List{
-		Name: string(s.Name), KeyPattern: Pattern(s.KeyPattern), Query: string(s.Query), IDsQuery: string(s.IDsQuery),
-		ValueColumn: string(s.ValueColumn), Format: cmp.Or(string(s.Format), DefaultFormat), TimeZone: string(s.TimeZone),
-		MaxKeysPerSecond: int(s.MaxKeysPerSecond), Follow: s.Follow, Paused: s.Paused, Shards: cmp.Or(int(s.Shards), 1),
-	}
+// resolve turns a spec into a list. The table's constraints judge the rest.
+func (r *Registry) resolve(ctx context.Context, s Spec) (l List, err error) {
 	if strings.EqualFold(s.HardTTL, noHardTTLText) {
 		s.HardTTL = "0"
 	}
-	for _, d := range []struct {
-		column, text string
-		into         *time.Duration
-	}{{"ttl", s.TTL, &l.TTL}, {"refresh_ahead", s.RefreshAhead, &l.RefreshAhead}, {"hard_ttl", s.HardTTL, &l.HardTTL}} {
-		if d.text == "" {
-			continue
-		}
-		var err error
-		if *d.into, err = r.Duration(ctx, d.text); err != nil {
-			return List{}, fmt.Errorf("list %q: %s %w", l.Name, d.column, err)
+	for _, c := range Columns {
+		switch from, to := c.InSpec(&s), c.inList(&l); {
+		case from.IsZero():
+		case c.isInterval():
+			d, err := r.Duration(ctx, from.String())
+			if err != nil {
+				return List{}, fmt.Errorf("list %q: %s %w", s.Name, c.Name, err)
+			}
+			to.SetInt(int64(d))
+		case c.caseless:
+			to.SetString(strings.ToLower(from.String()))
+		default:
+			to.Set(from.Convert(to.Type()))
 		}
 	}
+	l.Format, l.Shards = cmp.Or(l.Format, DefaultFormat), cmp.Or(l.Shards, 1)
 	if s.HardTTL != "" && l.HardTTL == 0 {
 		l.HardTTL = NoHardTTL
 	}
@@ -84,24 +83,4 @@ func (r *Registry) Resolve(ctx context.Context, s Spec) (List, error) {
 		return List{}, editError(l.Name, errRefreshAhead)
 	}
 	return l, nil
-}
-
-type field struct{ name, text string }
-
-// fields gives each column but the name as text, which is empty for a default. The required ones come first.
-func (s Spec) fields() []field {
-	unlessZero := func(text, zero string) string {
-		if text == zero {
-			return ""
-		}
-		return text
-	}
-	return []field{
-		{"key_pattern", string(s.KeyPattern)}, {"query", string(s.Query)}, {"ttl", s.TTL}, {"ids_query", string(s.IDsQuery)},
-		{"value_column", string(s.ValueColumn)}, {"format", string(s.Format)}, {"time_zone", string(s.TimeZone)},
-		{"refresh_ahead", s.RefreshAhead}, {"hard_ttl", s.HardTTL},
-		{"max_keys_per_second", unlessZero(strconv.Itoa(int(s.MaxKeysPerSecond)), "0")},
-		{"follow", strings.Join(s.Follow, ", ")}, {"shards", unlessZero(strconv.Itoa(int(s.Shards)), "0")},
-		{"paused", unlessZero(strconv.FormatBool(s.Paused), "false")},
-	}
 }

@@ -74,8 +74,8 @@ func ReadFile(r io.Reader) (File, error) {
 
 func fileShape() string {
 	shape := `The file holds "lists:", and under it entries with the fields name`
-	for _, f := range (Spec{}).fields() {
-		shape += ", " + f.name
+	for _, c := range Columns[1:] {
+		shape += ", " + c.Name
 	}
 	return shape + "."
 }
@@ -89,10 +89,9 @@ func (f File) check() error {
 		case seen[s.Name]:
 			return fmt.Errorf("list %q occurs twice", s.Name)
 		}
-		const required = 3
-		for _, f := range s.fields()[:required] {
-			if f.text == "" {
-				return fmt.Errorf("list %q needs %s", s.Name, f.name)
+		for _, c := range Columns {
+			if c.Required && c.text(s) == "" {
+				return fmt.Errorf("list %q needs %s", s.Name, c.Name)
 			}
 		}
 		seen[s.Name] = true

@@ -2,12 +2,14 @@ package migrations_test
 
 import (
 	"context"
+	"os"
 	"testing"
 
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/preheatd/preheatd/hotkeys"
 	"github.com/preheatd/preheatd/internal/format"
 	"github.com/preheatd/preheatd/itest/rig"
 	"github.com/preheatd/preheatd/migrations"
@@ -77,6 +79,46 @@ func TestLimitsHoldForTheLengthThatIsRead(t *testing.T) {
 	}
 }
 
+func TestAFilledFirstSchemaKeepsItsListsAndTheirDefinitions(t *testing.T) {
+	pool := emptyDatabase(t)
+	exec := func(sql string) {
+		_, err := pool.Exec(t.Context(), sql)
+		require.NoError(t, err, sql)
+	}
+	first, err := os.ReadFile("001_registry.sql")
+	require.NoError(t, err)
+	exec("CREATE SCHEMA preheat; CREATE TABLE preheat.schema_version AS SELECT 1 AS version;" + string(first))
+	exec(addShops + `; INSERT INTO preheat.hot_keys (list, id) SELECT 'shops', generate_series(1, 3);
+		UPDATE preheat.lists SET value_column = 'name', format = 'hutool', time_zone = 'Asia/Shanghai', hard_ttl = '0'`)
+	require.ErrorIs(t, migrations.Check(t.Context(), pool), migrations.ErrNotMigrated)
+
+	from, _, err := migrations.Apply(t.Context(), pool)
+	require.NoError(t, err)
+	require.Equal(t, 1, from)
+	shops := func() hotkeys.List {
+		list, err := hotkeys.NewRegistry(pool).List(t.Context(), "shops")
+		require.NoError(t, err)
+		return list
+	}
+	require.Equal(t, 3, shops().IDCount)
+	require.Empty(t, shops().NoRow)
+	require.Equal(t, "1ad7f5c4bba651b583903237", shops().Definition(), "as the first release computes it")
+
+	for _, step := range []struct {
+		set, noRow string
+		revision   int64
+	}{
+		{"no_row = 'Absent'", hotkeys.NoRowAbsent, 2},
+		{"no_row = 'absent'", hotkeys.NoRowAbsent, 2},
+		{"no_row = 'marker', ttl = '1 hour'", hotkeys.NoRowMarker, 3},
+		{"no_row = NULL", "", 4},
+	} {
+		exec("UPDATE preheat.lists SET " + step.set)
+		require.Equal(t, step.noRow, shops().NoRow, step.set)
+		require.Equal(t, step.revision, shops().Revision, step.set)
+	}
+}
+
 func TestNewerSchemaIsLeftAlone(t *testing.T) {
 	pool := registry(t)
 	_, err := pool.Exec(t.Context(), "UPDATE preheat.schema_version SET version = 99")
@@ -99,6 +141,8 @@ func TestConstraintsNameTheMistake(t *testing.T) {
 		edit + "refresh_ahead = '10 minutes'":         "below_ttl",
 		edit + "hard_ttl = '14 minutes'":              "one_and_a_half",
 		edit + "format = 'RAW', hard_ttl = '1 hour'":  "raw_format_has_no_hard_ttl",
+		edit + "format = ' Raw ', no_row = 'MARKER'":  "raw_format_has_no_marker",
+		edit + "no_row = ''":                          "no_row_is_marker_or_absent",
 		edit + "format = 'json'":                      "known_name_or_a_template",
 		edit + "max_keys_per_second = 0":              "is_positive",
 		edit + "follow = '{public.shop.id, shop.id}'": "schema_dot_table_dot_column",

@@ -5,10 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
 	"regexp"
 	"strings"
 
 	"github.com/spf13/cobra"
+	"go.yaml.in/yaml/v3"
 
 	"github.com/preheatd/preheatd/hotkeys"
 	"github.com/preheatd/preheatd/internal/format"
@@ -20,11 +22,10 @@ type addOptions struct {
 	checkOptions
 	spec           hotkeys.Spec
 	like, sampleID string
-	follow         []string
 }
 
 func (a *app) listsAddCommand() *cobra.Command {
-	var o addOptions
+	o := addOptions{spec: hotkeys.Spec{Shards: 1}}
 	command := &cobra.Command{
 		Use:   "add NAME --key-pattern PATTERN --query SQL --ttl DURATION",
 		Short: "Check a list and register it",
@@ -40,7 +41,7 @@ that belong to another list or to preheatd. Durations are spelled 10m, "10 minut
 			if o.like != "" && o.spec.Format != "" {
 				return notBoth("format", "like")
 			}
-			o.spec.Name, o.spec.Follow = hotkeys.Text(args[0]), followEntries(o.follow)
+			o.spec.Name, o.spec.Follow = hotkeys.Text(args[0]), followEntries(o.spec.Follow)
 			err := a.addList(ctx, o)
 			if errors.Is(err, hotkeys.ErrDuration) {
 				return usageError(err.Error())
@@ -51,29 +52,35 @@ that belong to another list or to preheatd. Durations are spelled 10m, "10 minut
 			return err
 		}),
 	}
-	flags, s := command.Flags(), &o.spec
+	flags := command.Flags()
 	flags.SortFlags = false
-	flags.StringVar((*string)(&s.KeyPattern), "key-pattern", "", "the Redis key, with * for the id")
-	flags.StringVar((*string)(&s.Query), "query", "", "SQL with $1 for an array of ids, and the id as its first column")
-	flags.StringVar(&s.TTL, "ttl", "", "the logical lifetime of a value")
-	flags.StringVar((*string)(&s.Format), "format", "", "envelope (the default), raw, hutool, keyv, cachified or a JSON template")
+	for _, column := range hotkeys.Columns[1:] {
+		addColumnFlag(command, column, &o.spec)
+	}
 	flags.StringVar(&o.like, "like", "", "learn the format from this live key")
-	flags.StringVar((*string)(&s.TimeZone), "time-zone", "", "IANA zone of the application, for a format with local times")
-	flags.StringVar((*string)(&s.IDsQuery), "ids-query", "", "SQL whose first column gives ids, hottest first")
-	flags.StringVar((*string)(&s.ValueColumn), "value-column", "", "this column alone is the data, and not the whole row")
-	flags.StringVar(&s.RefreshAhead, "refresh-ahead", "", "refresh at least this long before the expiry (default: a fifth of --ttl)")
-	flags.StringVar(&s.HardTTL, "hard-ttl", "", "the Redis TTL, or none (default: twice --ttl, and at least 1h)")
-	flags.IntVar((*int)(&s.MaxKeysPerSecond), "max-keys-per-second", 0, "the list's load cap, for all processes together")
-	flags.StringArrayVar(&o.follow, "follow", nil, "`schema.table.column`: a commit there refreshes that id at once")
-	flags.IntVar((*int)(&s.Shards), "shards", 1, "parts that different replicas may run")
-	flags.BoolVar(&s.Paused, "paused", false, "register the list paused")
 	flags.StringVar(&o.sampleID, "sample-id", "", "an id to try the query with")
 	o.register(command)
-	for _, name := range []string{"key-pattern", "query", "ttl"} {
-		_ = command.MarkFlagRequired(name) // the flag exists
-	}
 	_ = command.RegisterFlagCompletionFunc("format", cobra.FixedCompletions(formatNames(), cobra.ShellCompDirectiveNoFileComp))
 	return command
+}
+
+func addColumnFlag(command *cobra.Command, column hotkeys.Column, spec *hotkeys.Spec) {
+	flags, name, field := command.Flags(), strings.ReplaceAll(column.Name, "_", "-"), column.InSpec(spec)
+	switch into := field.Addr().Interface().(type) {
+	case *hotkeys.Count:
+		flags.IntVar((*int)(into), name, int(*into), column.Help)
+	case *bool:
+		flags.BoolVar(into, name, false, column.Help)
+	case *[]string:
+		flags.StringArrayVar(into, name, nil, column.Help)
+	case *string, *hotkeys.Text, *hotkeys.FormatText:
+		flags.StringVar(field.Addr().Convert(reflect.TypeFor[*string]()).Interface().(*string), name, "", column.Help)
+	default: // a time or an object is spelled as in a file
+		flags.Func(name, column.Help, func(text string) error { return yaml.Unmarshal([]byte(text), into) })
+	}
+	if column.Required {
+		_ = command.MarkFlagRequired(name) // the flag exists
+	}
 }
 
 // followEntry ends at a comma or a line break. A CSV reader would refuse or strip SQL's quotes, as in public."Shop".id.

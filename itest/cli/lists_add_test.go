@@ -19,11 +19,11 @@ func TestAddHasAFlagForEveryColumn(t *testing.T) {
 	r := shops(t, 50)
 	out := parse(t, add(r, "all", "--ttl", "1d", "--ids-query", "SELECT id FROM shop WHERE id > 40", "--value-column", "name",
 		"--format", "hutool", "--time-zone", "Asia/Shanghai", "--refresh-ahead", "90 minutes", "--hard-ttl", "none",
-		"--max-keys-per-second", "7", "--follow", "public.shop.id", "--shards", "2", "--paused"), 0)
+		"--max-keys-per-second", "7", "--follow", "public.shop.id", "--shards", "2", "--paused", "--no-row", "absent"), 0)
 	require.Equal(t, "41", out.Sample.ID)
 	require.Contains(t, out.Sample.Proposed.Text, `{"data":"old","expireTime":`)
 	require.Empty(t, out.Warnings)
-	require.Equal(t, `(all,all:*,"`+rig.ShopQuery+`",24:00:00,"SELECT id FROM shop WHERE id > 40",name,hutool,Asia/Shanghai,01:30:00,00:00:00,7,{public.shop.id},t,2,0)`,
+	require.Equal(t, `(all,all:*,"`+rig.ShopQuery+`",24:00:00,"SELECT id FROM shop WHERE id > 40",name,hutool,Asia/Shanghai,01:30:00,00:00:00,7,{public.shop.id},t,2,0,absent)`,
 		text(r, "SELECT l FROM preheat.lists l WHERE name = 'all'"))
 	require.Equal(t, "added", history(r)[0].Outcome)
 }

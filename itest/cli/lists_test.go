@@ -60,6 +60,22 @@ func TestApplyDiffsPrunesAndKeepsPausesAndIDs(t *testing.T) {
 	require.Equal(t, "true 2", text(r, "SELECT paused || ' ' || ids FROM preheat.lists JOIN preheat.id_sets ON list = name"))
 }
 
+func TestNoRowIsSetByFlagOrFileInAnyCase(t *testing.T) {
+	r := shops(t, 2)
+	add := []string{"lists", "add", "a", "--key-pattern", "a:*", "--query", rig.ShopQuery, "--ttl", "10m", "--no-row"}
+	refused(t, r.Run(append(add, "null")...), 1, "no_row must be marker or absent")
+	refused(t, r.Run(append(add, "Marker", "--format", "raw")...), 1, "cannot mark a missing row")
+	r.MustRun(append(add, "ABSENT")...)
+	require.Contains(t, r.MustRun("lists", "show", "a"), "no_row: absent\n")
+
+	require.Contains(t, apply(t, r, "lists:\n"+entry("a", "a:*", ", no_row: Absent")).Stdout, "0 lists applied")
+	changed := apply(t, r, "lists:\n"+entry("a", "a:*", ", no_row: Marker")).Stdout
+	require.Contains(t, changed, "- no_row: absent\n+ no_row: marker\n")
+	require.Contains(t, changed, "Load on Postgres", "a redefined list is checked")
+	require.Zero(t, apply(t, r, "lists:\n"+entry("a", "a:*", "")).Code)
+	require.Equal(t, "true 2", text(r, "SELECT (no_row IS NULL) || ' ' || revision FROM preheat.lists WHERE name = 'a'"))
+}
+
 func TestPauseResumeAndRemoveNeedNoRedis(t *testing.T) {
 	r := shops(t, 2)
 	r.RedisURL = ""

@@ -52,12 +52,3 @@ func Build(path string, flags ...string) error {
 	}
 	return nil
 }
-
-// Start starts cmd, which is killed when the test, or the test process, ends.
-func Start(t testing.TB, cmd *exec.Cmd) *throwaway.Process {
-	t.Helper()
-	process, err := throwaway.StartProcess(cmd)
-	require.NoError(t, err)
-	t.Cleanup(process.Kill)
-	return process
-}

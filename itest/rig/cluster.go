@@ -61,7 +61,7 @@ func (c *RedisCluster) attachReplicas() {
 	ctx := context.Background()
 	replicas := c.Nodes[clusterMasters:]
 	for i, replica := range replicas {
-		Eventually(c.t, patience, replica.Addr()+" knows its master", func() bool {
+		Eventually(c.t, Patience, replica.Addr()+" knows its master", func() bool {
 			return replica.client.ClusterReplicate(ctx, c.ids[c.Nodes[i%clusterMasters]]).Err() == nil
 		})
 	}
@@ -146,7 +146,7 @@ func (c *RedisCluster) BeginMove(slot int, to *RedisServer) (finish func()) {
 		if len(keys) == 0 {
 			break
 		}
-		require.NoError(c.t, from.client.Migrate(ctx, loopback, strconv.Itoa(to.Port()), keys[0], 0, patience).Err())
+		require.NoError(c.t, from.client.Migrate(ctx, loopback, strconv.Itoa(to.Port()), keys[0], 0, Patience).Err())
 	}
 	return func() {
 		setSlot(to, "node", to)
@@ -187,7 +187,7 @@ func (c *RedisCluster) AwaitHealthy() {
 func (c *RedisCluster) awaitEveryNode(what string, cond func(*RedisServer) bool) {
 	c.t.Helper()
 	for _, node := range c.running() {
-		Eventually(c.t, patience, node.Addr()+" "+what, func() bool { return cond(node) })
+		Eventually(c.t, Patience, node.Addr()+" "+what, func() bool { return cond(node) })
 	}
 }
 

@@ -5,7 +5,6 @@ import (
 	"os"
 	"sync"
 	"testing"
-	"time"
 
 	"go.uber.org/goleak"
 
@@ -13,9 +12,6 @@ import (
 )
 
 const loopback = "127.0.0.1"
-
-// patience bounds each wait for a server. It is generous for busy machines.
-const patience = time.Minute
 
 // shared holds what the tests of one process share.
 var shared struct {
@@ -45,7 +41,7 @@ func Main(m *testing.M, leakOptions ...goleak.Option) {
 
 func exitOn(err error) {
 	if err != nil {
-		fmt.Fprintln(os.Stderr, "testbed:", err)
+		fmt.Fprintln(os.Stderr, "rig:", err)
 		os.Exit(1)
 	}
 }
@@ -59,19 +55,6 @@ func closeAfterTests(closer func() error) {
 func requireMain(t testing.TB) {
 	t.Helper()
 	if shared.packageDir == "" {
-		t.Fatal("this package needs: func TestMain(m *testing.M) { Main(m) }")
-	}
-}
-
-// Eventually calls cond, on the caller's goroutine, until it holds, and fails
-// the test if it still does not after timeout.
-func Eventually(t testing.TB, timeout time.Duration, what string, cond func() bool) {
-	t.Helper()
-	deadline := time.Now().Add(timeout)
-	for !cond() {
-		if time.Now().After(deadline) {
-			t.Fatalf("waited %v for: %s", timeout, what)
-		}
-		time.Sleep(10 * time.Millisecond)
+		t.Fatal("this package needs: func TestMain(m *testing.M) { rig.Main(m) }")
 	}
 }

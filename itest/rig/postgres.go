@@ -3,7 +3,6 @@ package rig
 import (
 	"context"
 	"fmt"
-	"net/url"
 	"path/filepath"
 	"sync"
 	"sync/atomic"
@@ -40,12 +39,7 @@ func Database(t testing.TB) string {
 	t.Cleanup(func() {
 		// This only saves disk space, so a replication slot that is still in
 		// use may prevent it.
-		ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
-		defer cancel()
-		_ = withConn(ctx, server.URL(), func(conn *pgx.Conn) error {
-			_, err := conn.Exec(ctx, "DROP DATABASE "+name+" WITH (FORCE)")
-			return err
-		})
+		_ = execWithin(2*time.Second, server.URL(), "DROP DATABASE "+name+" WITH (FORCE)")
 	})
 	database := parseURL(t, server.URL())
 	database.Path = "/" + name
@@ -61,41 +55,37 @@ func DatabaseLog(t testing.TB) string {
 }
 
 // Exec runs sql, which may hold several statements, on a connection of its own.
+// It is for a database that has no [Rig].
 func Exec(t testing.TB, databaseURL, sql string) {
 	t.Helper()
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
-	defer cancel()
-	require.NoError(t, withConn(ctx, databaseURL, func(conn *pgx.Conn) error {
-		_, err := conn.Exec(ctx, sql)
-		return err
-	}), sql)
+	require.NoError(t, execWithin(Patience, databaseURL, sql), sql)
 }
 
 // Value returns the single value that sql selects, on a connection of its own.
 func Value[T comparable](t testing.TB, databaseURL, sql string) (value T) {
 	t.Helper()
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
-	defer cancel()
-	require.NoError(t, withConn(ctx, databaseURL, func(conn *pgx.Conn) error {
+	require.NoError(t, withConn(Patience, databaseURL, func(ctx context.Context, conn *pgx.Conn) error {
 		return conn.QueryRow(ctx, sql, pgx.QueryExecModeSimpleProtocol).Scan(&value)
 	}), sql)
 	return value
 }
 
-func withConn(ctx context.Context, databaseURL string, use func(*pgx.Conn) error) error {
+func execWithin(timeout time.Duration, databaseURL, sql string) error {
+	return withConn(timeout, databaseURL, func(ctx context.Context, conn *pgx.Conn) error {
+		_, err := conn.Exec(ctx, sql)
+		return err
+	})
+}
+
+func withConn(timeout time.Duration, databaseURL string, use func(context.Context, *pgx.Conn) error) error {
+	ctx, cancel := context.WithTimeout(context.Background(), timeout)
+	defer cancel()
 	conn, err := pgx.Connect(ctx, databaseURL)
 	if err != nil {
 		return err
 	}
 	defer func() { _ = conn.Close(ctx) }()
-	return use(conn)
-}
-
-func parseURL(t testing.TB, text string) *url.URL {
-	t.Helper()
-	parsed, err := url.Parse(text)
-	require.NoError(t, err)
-	return parsed
+	return use(ctx, conn)
 }
 
 // PostgresServer is one test's Postgres. Its data survives a restart.
@@ -139,7 +129,7 @@ func (p *PostgresServer) Standby() *Standby {
 func (s *Standby) PauseReplay() {
 	s.t.Helper()
 	Exec(s.t, s.URL(), "SELECT pg_wal_replay_pause()")
-	Eventually(s.t, patience, "the standby pauses", func() bool {
+	Eventually(s.t, Patience, "the standby pauses", func() bool {
 		return Value[string](s.t, s.URL(), "SELECT pg_get_wal_replay_pause_state()") == "paused"
 	})
 }
@@ -154,7 +144,7 @@ func (s *Standby) ResumeReplay() {
 func (s *Standby) CatchUp() {
 	s.t.Helper()
 	position := Value[string](s.t, s.primary.URL(), "SELECT pg_current_wal_flush_lsn()::text")
-	Eventually(s.t, patience, "the standby replays up to "+position, func() bool {
+	Eventually(s.t, Patience, "the standby replays up to "+position, func() bool {
 		return Value[bool](s.t, s.URL(), "SELECT pg_last_wal_replay_lsn() >= '"+position+"'")
 	})
 }

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
@@ -42,7 +43,16 @@ func (r *Rig) Command(args ...string) *exec.Cmd {
 	return command
 }
 
-// Launch starts a command and keeps its output.
+// Start starts any program, which is killed when the test, or the test process, ends.
+func Start(t testing.TB, cmd *exec.Cmd) *throwaway.Process {
+	t.Helper()
+	process, err := throwaway.StartProcess(cmd)
+	require.NoError(t, err)
+	t.Cleanup(process.Kill)
+	return process
+}
+
+// Launch is [Start] for a [Rig.Command], and keeps its output.
 func (r *Rig) Launch(command *exec.Cmd) *Process {
 	r.T.Helper()
 	p := &Process{rig: r, dir: r.T.TempDir()}
@@ -64,7 +74,7 @@ func (r *Rig) Launch(command *exec.Cmd) *Process {
 	return p
 }
 
-// Start starts a command.
+// Start launches preheatd with these arguments.
 func (r *Rig) Start(args ...string) *Process {
 	r.T.Helper()
 	return r.Launch(r.Command(args...))

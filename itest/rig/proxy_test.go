@@ -42,7 +42,7 @@ func TestProxyDeliversLateAfterABlackHole(t *testing.T) {
 	require.ErrorIs(t, direct.Get(t.Context(), "visits").Err(), redis.Nil)
 
 	proxy.Heal()
-	Eventually(t, patience, "the write arrives", func() bool { return direct.Get(t.Context(), "visits").Val() == "1" })
+	Eventually(t, Patience, "the write arrives", func() bool { return direct.Get(t.Context(), "visits").Val() == "1" })
 }
 
 func TestProxyDelaysReplies(t *testing.T) {

@@ -68,7 +68,7 @@ func (r *RedisServer) Replica(args ...string) *RedisServer {
 
 func (r *RedisServer) awaitMasterLink() {
 	r.t.Helper()
-	Eventually(r.t, patience, r.Addr()+" is linked to its master", func() bool {
+	Eventually(r.t, Patience, r.Addr()+" is linked to its master", func() bool {
 		return r.Info("master_link_status") == "up"
 	})
 }
@@ -87,7 +87,7 @@ func (r *RedisServer) CatchUp(master *RedisServer) {
 	r.t.Helper()
 	written, err := strconv.Atoi(master.Info("master_repl_offset"))
 	require.NoError(r.t, err)
-	Eventually(r.t, patience, r.Addr()+" catches up with "+master.Addr(), func() bool {
+	Eventually(r.t, Patience, r.Addr()+" catches up with "+master.Addr(), func() bool {
 		applied, err := strconv.Atoi(r.Info("slave_repl_offset"))
 		return err == nil && applied >= written
 	})

@@ -1,12 +1,11 @@
-// Package rig drives the real preheatd binary against real servers, for the
-// tests and benchmarks under itest. Their TestMain must call Main.
+// Package rig gives tests and benchmarks real servers, proxies that fail, and the
+// real preheatd binary. Functions start and reach single servers; a [Rig] joins a
+// database, a Redis and the binary. A package's TestMain must call [Main].
 package rig
 
 import (
 	"context"
-	"net/url"
 	"testing"
-	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
@@ -15,9 +14,6 @@ import (
 
 	"github.com/preheatd/preheatd/migrations"
 )
-
-// Patience is the deadline of a wait that is expected to end well before.
-const Patience = 30 * time.Second
 
 // Rig is a migrated database and a Redis.
 type Rig struct {
@@ -76,27 +72,4 @@ func (r *Rig) Proxied(serverURL *string) *FaultProxy {
 	proxy := Proxy(r.T, *serverURL)
 	*serverURL = proxy.URL()
 	return proxy
-}
-
-// WithUser returns a server's URL with another user.
-func WithUser(t testing.TB, serverURL string, user *url.Userinfo) string {
-	t.Helper()
-	parsed, err := url.Parse(serverURL)
-	require.NoError(t, err)
-	parsed.User = user
-	return parsed.String()
-}
-
-// Await waits for a condition.
-func (r *Rig) Await(what string, condition func() bool) {
-	r.T.Helper()
-	Eventually(r.T, Patience, what, condition)
-}
-
-// Throughout checks again and again, for that long, something that must stay true.
-func (r *Rig) Throughout(length time.Duration, what string, holds func() bool) {
-	r.T.Helper()
-	for end, polls := time.Now().Add(length), time.Tick(100*time.Millisecond); time.Now().Before(end); <-polls {
-		require.True(r.T, holds(), what)
-	}
 }

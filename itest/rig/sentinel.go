@@ -43,7 +43,7 @@ func Sentinel(t testing.TB, args ...string) *SentinelGroup {
 		g.Sentinels, addrs = append(g.Sentinels, sentinel), append(addrs, sentinel.Addr())
 	}
 	for _, sentinel := range g.Sentinels {
-		Eventually(t, patience, sentinel.Addr()+" knows the whole group", func() bool {
+		Eventually(t, Patience, sentinel.Addr()+" knows the whole group", func() bool {
 			return strings.HasSuffix(sentinel.Info("master0"), fmt.Sprintf("slaves=1,sentinels=%d", sentinelCount))
 		})
 	}
@@ -94,7 +94,7 @@ func (g *SentinelGroup) Failover() *RedisServer {
 	old := g.Master()
 	old.Kill()
 	for _, sentinel := range g.Sentinels {
-		Eventually(g.t, patience, sentinel.Addr()+" names a new master", func() bool {
+		Eventually(g.t, Patience, sentinel.Addr()+" names a new master", func() bool {
 			if !sentinel.Running() {
 				return true
 			}

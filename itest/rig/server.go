@@ -2,6 +2,7 @@ package rig
 
 import (
 	"context"
+	"net/url"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -28,4 +29,19 @@ func startServer(t testing.TB, spec throwaway.Spec) *Server {
 func (s *Server) Restart() {
 	s.t.Helper()
 	require.NoError(s.t, s.Server.Restart(context.Background()))
+}
+
+// WithUser returns a server's URL with another user.
+func WithUser(t testing.TB, serverURL string, user *url.Userinfo) string {
+	t.Helper()
+	parsed := parseURL(t, serverURL)
+	parsed.User = user
+	return parsed.String()
+}
+
+func parseURL(t testing.TB, text string) *url.URL {
+	t.Helper()
+	parsed, err := url.Parse(text)
+	require.NoError(t, err)
+	return parsed
 }

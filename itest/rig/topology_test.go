@@ -1,6 +1,7 @@
 package rig
 
 import (
+	"context"
 	"testing"
 
 	"github.com/jackc/pgx/v5"
@@ -17,11 +18,11 @@ func TestPgBouncerLosesPreparedStatements(t *testing.T) {
 	require.Equal(t, 42, Value[int](t, pooled, "SELECT id FROM shop"))
 
 	// Both clients get the one server connection, and nothing keeps them apart.
-	require.NoError(t, withConn(t.Context(), pooled, func(first *pgx.Conn) error {
-		_, err := first.Prepare(t.Context(), "shops", "SELECT 1")
+	require.NoError(t, withConn(Patience, pooled, func(ctx context.Context, first *pgx.Conn) error {
+		_, err := first.Prepare(ctx, "shops", "SELECT 1")
 		require.NoError(t, err)
-		return withConn(t.Context(), pooled, func(second *pgx.Conn) error {
-			_, err := second.Prepare(t.Context(), "shops", "SELECT 2")
+		return withConn(Patience, pooled, func(ctx context.Context, second *pgx.Conn) error {
+			_, err := second.Prepare(ctx, "shops", "SELECT 2")
 			var clash *pgconn.PgError
 			require.ErrorAs(t, err, &clash)
 			require.Equal(t, "42P05", clash.Code)

@@ -71,8 +71,8 @@ func (trap *Trap) Await() {
 	trap.t.Helper()
 	select {
 	case <-trap.caught:
-	case <-time.After(patience):
-		trap.t.Fatalf("waited %v for a request that contains %q", patience, trap.text)
+	case <-time.After(Patience):
+		trap.t.Fatalf("waited %v for a request that contains %q", Patience, trap.text)
 	}
 }
 

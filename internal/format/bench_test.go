@@ -65,7 +65,7 @@ func BenchmarkRefresh(b *testing.B) {
 	}
 }
 
-func BenchmarkGlance(b *testing.B) {
+func BenchmarkProbe(b *testing.B) {
 	for _, format := range hotFormats {
 		f := mustParse(b, format.Template, shanghai)
 		if !f.HasExpiry() {

@@ -4,8 +4,9 @@ import (
 	"bytes"
 	"encoding/base64"
 	"encoding/hex"
-	"math"
 	"strconv"
+
+	"github.com/preheatd/preheatd/internal/format/rawjson"
 )
 
 func (e *RowEncoder) appendCell(dst []byte, kind Kind, cell *Cell) []byte {
@@ -16,10 +17,10 @@ func (e *RowEncoder) appendCell(dst []byte, kind Kind, cell *Cell) []byte {
 	case KindBool:
 		return strconv.AppendBool(dst, cell.Int != 0)
 	case KindFloat, KindDecimal:
-		if isDigit(at(cell.Text, len(cell.Text)-1)) {
+		if rawjson.IsDigit(rawjson.At(cell.Text, len(cell.Text)-1)) {
 			return append(dst, cell.Text...)
 		}
-		return appendQuoted(dst, cell.Text) // NaN or an infinity
+		return rawjson.AppendQuoted(dst, cell.Text) // NaN or an infinity
 	case KindBytes:
 		if keyv {
 			return append(base64.StdEncoding.AppendEncode(append(dst, `":base64:`...), cell.Text), '"')
@@ -28,47 +29,27 @@ func (e *RowEncoder) appendCell(dst []byte, kind Kind, cell *Cell) []byte {
 	case KindJSON:
 		return e.appendJSON(dst, cell.Text)
 	case KindTimestamp, KindTimestampTZ:
-		return e.format.appendTimestamp(dst, cell.Int, kind == KindTimestampTZ)
+		return e.format.data.times.AppendTimestamp(dst, cell.Int, kind == KindTimestampTZ)
 	default:
 		dst = append(dst, '"')
-		if keyv && at(cell.Text, 0) == ':' {
+		if keyv && rawjson.At(cell.Text, 0) == ':' {
 			dst = append(dst, ':')
 		}
-		return append(appendEscaped(dst, cell.Text), '"')
+		return append(rawjson.AppendEscaped(dst, cell.Text), '"')
 	}
-}
-
-func (f *Format) appendTimestamp(dst []byte, micros int64, withZone bool) []byte {
-	s, t := f.data.times, floorTo(micros, 1000)/1000
-	switch {
-	case micros == math.MaxInt64:
-		return append(dst, `"infinity"`...)
-	case micros == math.MinInt64:
-		return append(dst, `"-infinity"`...)
-	case s.family == familyPostgres:
-		return appendPostgresTime(dst, micros, withZone)
-	case withZone:
-		t = f.clock(s, t)
-	case s.isLocal():
-	case f.zone.known():
-		t = f.zone.shiftNear(t).resolve(t)
-	default: // which instant it means is unknown, and never guessed
-		s = spelling{family: familyLocal, step: 1}
-	}
-	return s.append(dst, t, f.zone)
 }
 
 func (e *RowEncoder) appendJSON(dst, text []byte) []byte {
 	if !e.single {
 		return e.appendJSONText(dst, text)
 	}
-	text = trimSpace(text)
-	if e.class == "" || at(text, 0) != '[' {
+	text = rawjson.TrimSpace(text)
+	if e.class == "" || rawjson.At(text, 0) != '[' {
 		return e.appendClassed(dst, text)
 	}
 	dst = append(dst, '[')
 	separator := ""
-	eachValue(text, func(_, element []byte) {
+	rawjson.EachValue(text, func(_, element []byte) {
 		dst, separator = e.appendClassed(append(dst, separator...), element), ","
 	})
 	return append(dst, ']')
@@ -76,11 +57,11 @@ func (e *RowEncoder) appendJSON(dst, text []byte) []byte {
 
 // appendClassed adds the class to an object that stands for a row.
 func (e *RowEncoder) appendClassed(dst, text []byte) []byte {
-	if e.class == "" || at(text, 0) != '{' {
+	if e.class == "" || rawjson.At(text, 0) != '{' {
 		return e.appendJSONText(dst, text)
 	}
 	dst = append(append(dst, '{'), e.class...)
-	if at(text, skipSpace(text, 1)) != '}' {
+	if rawjson.At(text, rawjson.SkipSpace(text, 1)) != '}' {
 		dst = append(dst, ',')
 	}
 	return e.appendJSONText(dst, text[1:])
@@ -91,14 +72,14 @@ func (e *RowEncoder) appendClassed(dst, text []byte) []byte {
 func (e *RowEncoder) appendJSONText(dst, text []byte) []byte {
 	for e.format.data.keyv {
 		start := bytes.IndexByte(text, '"')
-		end := skipString(text, start)
+		end := rawjson.SkipString(text, start)
 		if end < 0 {
 			break
 		}
 		dst = append(dst, text[:start+1]...)
 		content := text[start+1 : end]
-		isKey := at(text, skipSpace(text, end)) == ':'
-		if !isKey && (content[0] == ':' || hasPrefix(content, `\u003a`) || hasPrefix(content, `\u003A`)) {
+		isKey := rawjson.At(text, rawjson.SkipSpace(text, end)) == ':'
+		if !isKey && (content[0] == ':' || rawjson.HasPrefix(content, `\u003a`) || rawjson.HasPrefix(content, `\u003A`)) {
 			dst = append(dst, ':')
 		}
 		dst, text = append(dst, content...), text[end:]

@@ -3,12 +3,12 @@
 //
 // A format is a JSON template whose slots say where the data, the expiry and a
 // version go; docs/formats.md is the reference. Parse compiles a template into
-// a layout, a run of literal bytes and slots. Append fills the layout in. Read
-// tries the same layout first and otherwise finds each field by its path, so a
-// template costs what the built-in format costs.
+// a run of literal bytes and slots, which Append fills in. Read tries those same
+// bytes first and otherwise finds each field by its path, so a template costs what
+// the built-in format costs.
 //
 // Read is strict, because whatever it accepts may be overwritten. A value with
-// a field that the template lacks, a repeated field or another spelling of time
+// a field that the template lacks, a repeated field or another time layout
 // has a reader that the format does not describe, so it is foreign.
 //
 // Times are milliseconds since the Unix epoch unless a comment says otherwise.

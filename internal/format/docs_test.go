@@ -68,37 +68,36 @@ func TestManualTellsHowEverySampleIsRead(t *testing.T) {
 	}
 	assert.ElementsMatch(t, slices.Collect(maps.Keys(samples)), listed)
 
-	for _, f := range append(formats, defaultFormat()) {
+	for _, f := range append(formats, envelope) {
 		for name, s := range samples {
 			value, err := f.Read([]byte(s.Value))
 			if err != nil {
 				continue
 			}
-			assert.NotContains(t, unreadable, name, "read by %s", f.root.text)
-			assert.Equal(t, max(0, s.Expires.UnixMilli()), value.Expiry, "%s read by %s", name, f.root.text)
+			assert.NotContains(t, unreadable, name, "read by %s", f.root.Text)
+			assert.Equal(t, max(0, s.Expires.UnixMilli()), value.Expiry, "%s read by %s", name, f.root.Text)
 			if expiry, ok := f.ProbeExpiry(getRange(f, []byte(s.Value))); ok {
 				assert.Equal(t, value.Expiry, expiry, name)
-				assert.NotNil(t, value.Data, "%s glanced at by %s", name, f.root.text)
+				assert.NotNil(t, value.Data, "%s probed by %s", name, f.root.Text)
 			}
 		}
 	}
 }
 
-func TestManualHasTheTemplatesAndSpellings(t *testing.T) {
+func TestManualHasTheTemplatesAndTimeLayouts(t *testing.T) {
 	manual := readManual(t)
 	for _, named := range Names() {
 		assert.Contains(t, manual, "| `"+named.Name+"` | `"+named.Template+"` |")
 	}
-	assert.JSONEq(t, resiCacheTemplate, documented(manual, "[ResiCache](#resicache)"))
 	for _, block := range regexp.MustCompile("(?s)```json(.*?)```").FindAllStringSubmatch(manual, -1) {
 		mustParse(t, block[1], shanghai)
 	}
-	for _, s := range spellings {
-		if s.step > 1 {
-			assert.Contains(t, manual, "| `"+s.name+"` |")
+	for _, s := range layouts {
+		if s.Step > 1 {
+			assert.Contains(t, manual, "| `"+s.Name+"` |")
 			continue
 		}
-		f := mustParse(t, withExpiry(s.name), shanghai)
-		assert.Contains(t, manual, "| `"+s.name+"` | `"+string(s.append(nil, f.clock(s, testExpiry), f.zone))+"`")
+		zoned := mustParse(t, withExpiry(s.Name), shanghai).expiryLayout()
+		assert.Contains(t, manual, "| `"+s.Name+"` | `"+string(zoned.Append(nil, zoned.Wall(testExpiry)))+"`")
 	}
 }

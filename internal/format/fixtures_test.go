@@ -11,6 +11,8 @@ import (
 	_ "time/tzdata"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/preheatd/preheatd/internal/format/timelayout"
 )
 
 const (
@@ -20,6 +22,19 @@ const (
 	wallMicros = 1893489300_000000 // 2030-01-01 09:15:00
 )
 
+const resiCacheTemplate = `{"version":2,"payload":{"@class":"io.github.davidhlp.spring.cache.redis.cache.CachedValue",` +
+	`"value":{"@class":"java.util.LinkedHashMap","version":2,"payload":"$data camel times=local class=com.example.Shop omit=value"},` +
+	`"ttl":"$ttl seconds","createdTime":"$created millis","lastAccessTime":"$now millis",` +
+	`"visitTimes":"$any 0","expired":"$any false","version":"$version number"}}`
+
+var layouts = timelayout.All(timelayout.Zone{})
+
+type testRow struct {
+	Columns     []Column
+	Cells       []Cell
+	ValueColumn string
+}
+
 func mustParse(t testing.TB, format, zone string) *Format {
 	t.Helper()
 	f, err := Parse(format, zone)
@@ -27,9 +42,9 @@ func mustParse(t testing.TB, format, zone string) *Format {
 	return f
 }
 
-func withExpiry(spelling string) string { return `{"e":"$expiry ` + spelling + `","d":"$data"}` }
+func withExpiry(layout string) string { return `{"e":"$expiry ` + layout + `","d":"$data"}` }
 
-// testTemplates covers every spelling, slot and way to hold the data.
+// testTemplates covers every layout, slot and way to hold the data.
 func testTemplates() []string {
 	templates := []string{
 		resiCacheTemplate,
@@ -49,13 +64,13 @@ func testTemplates() []string {
 	for _, named := range Names() {
 		templates = append(templates, named.Template)
 	}
-	for _, s := range spellings {
-		templates = append(templates, withExpiry(s.name), `{"d":"$data","e":"$expiry `+s.name+`"}`)
+	for _, s := range layouts {
+		templates = append(templates, withExpiry(s.Name), `{"d":"$data","e":"$expiry `+s.Name+`"}`)
 	}
 	return templates
 }
 
-// getRange cuts the window out of a value as Redis does.
+// getRange cuts the probe out of a value as Redis does.
 func getRange(f *Format, stored []byte) []byte {
 	start, end := f.ProbeRange()
 	if start < 0 {
@@ -65,7 +80,7 @@ func getRange(f *Format, stored []byte) []byte {
 }
 
 // shop returns a row with the named columns.
-func shop(names ...string) Row {
+func shop(names ...string) testRow {
 	columns := []Column{
 		{"id", KindInt, 64}, {"name", KindText, 0}, {"type_id", KindInt, 64}, {"avg_price", KindDecimal, 0},
 		{"note", KindText, 0}, {"update_time", KindTimestamp, 0}, {"seen_at", KindTimestampTZ, 0},
@@ -74,7 +89,7 @@ func shop(names ...string) Row {
 		{Int: 7}, {Text: []byte("青石茶馆")}, {Int: 2}, {Text: []byte("38.50")},
 		{Null: true}, {Int: wallMicros}, {Int: testExpiry*1000 + 456},
 	}
-	var row Row
+	var row testRow
 	for i, column := range columns {
 		if slices.Contains(names, column.Name) {
 			row.Columns, row.Cells = append(row.Columns, column), append(row.Cells, cells[i])
@@ -83,13 +98,11 @@ func shop(names ...string) Row {
 	return row
 }
 
-func wholeShop() Row { return shop("id", "name", "type_id", "avg_price", "note", "update_time") }
-
-func single(kind Kind, text string) Row {
-	return Row{[]Column{{"id", KindInt, 32}, {"doc", kind, 0}}, []Cell{{Int: 7}, {Text: []byte(text)}}, "doc"}
+func single(kind Kind, text string) testRow {
+	return testRow{[]Column{{"id", KindInt, 32}, {"doc", kind, 0}}, []Cell{{Int: 7}, {Text: []byte(text)}}, "doc"}
 }
 
-func encodeRow(t testing.TB, f *Format, row Row) []byte {
+func encodeRow(t testing.TB, f *Format, row testRow) []byte {
 	t.Helper()
 	encoder, err := f.NewRowEncoder(row.Columns, row.ValueColumn)
 	require.NoError(t, err)

@@ -4,18 +4,19 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"sync"
 	"time"
+
+	"github.com/preheatd/preheatd/internal/format/rawjson"
+	"github.com/preheatd/preheatd/internal/format/timelayout"
 )
 
-const (
-	// MaxValueBytes is the size above which a stored value is foreign.
-	MaxValueBytes = 16 << 20
-	// MaxDepth is how many arrays and objects may nest within the data.
-	MaxDepth = 1000
-	// MaxTemplateBytes is the size above which Parse refuses a template.
-	MaxTemplateBytes = 64 << 10
-)
+// MaxValueBytes is the size above which a stored value is foreign.
+const MaxValueBytes = 16 << 20
+
+// ErrNeedsZone marks a refusal that a time zone would lift.
+var ErrNeedsZone = errors.New("a local time needs the application's time zone, such as Asia/Shanghai")
+
+var errTooLarge = fmt.Errorf("the value is larger than the limit of %d MiB", MaxValueBytes>>20)
 
 // Named is a built-in format.
 type Named struct{ Name, Template string }
@@ -32,14 +33,8 @@ func Names() []Named {
 
 const envelopeTemplate = `{"version":"$version","expireTime":"$expiry millis","data":"$data"}`
 
-// defaultFormat recognises preheatd's own values in a list whose format has changed.
-var defaultFormat = sync.OnceValue(func() *Format {
-	f, err := compile(envelopeTemplate, zone{})
-	if err != nil {
-		panic(err)
-	}
-	return f
-})
+// envelope recognises preheatd's own values in a list whose format has changed.
+var envelope, _ = compile(Named{"envelope", envelopeTemplate}, timelayout.Zone{})
 
 // Format is a compiled template. It is immutable and safe for concurrent use.
 type Format struct {
@@ -47,40 +42,37 @@ type Format struct {
 	raw        bool
 	embedded   bool // the whole value is held in a JSON string
 	persistent bool
-	zone       zone
+	zone       timelayout.Zone
 	root       *field
 	slots      [slotCount]*field
 	data       dataOptions
-	row, noRow layout
-	window     window
+	row, noRow flatTemplate
+	head       flatTemplate // what row has before the data
+	probe      probe
 }
 
 // Parse compiles a format's name, in any letter case, or a template. timeZone is
 // an IANA name, or "" for none.
 func Parse(format, timeZone string) (*Format, error) {
-	z, err := loadZone(timeZone)
+	z, err := timelayout.LoadZone(timeZone)
 	if err != nil {
 		return nil, err
 	}
 	format = strings.TrimSpace(format)
 	if format != "" && strings.ContainsRune(`{["`, rune(format[0])) {
-		f, err := compile(format, z)
+		f, err := compile(Named{Template: format}, z)
 		if err != nil {
 			return nil, fmt.Errorf("format template: %w", err)
 		}
 		return f, nil
 	}
 	if strings.EqualFold(format, "raw") {
-		return &Format{raw: true, data: dataOptions{times: postgresSpelling}, window: plainWindow}, nil
+		return &Format{raw: true, data: dataOptions{times: timelayout.Postgres}, probe: plainProbe}, nil
 	}
 	names := []string{"raw"}
 	for _, named := range Names() {
 		if strings.EqualFold(format, named.Name) {
-			f, err := compile(named.Template, z)
-			if err == nil {
-				f.builtIn = named.Name
-			}
-			return f, err
+			return compile(named, z)
 		}
 		names = append(names, named.Name)
 	}
@@ -100,7 +92,7 @@ func (f *Format) NamesMarker() bool {
 
 // HoldsNumber reports whether stored is a bare number, which Redis can count on.
 func (f *Format) HoldsNumber(stored []byte) bool {
-	return f.bare() && len(stored) > 0 && skipNumber(stored, 0) == len(stored)
+	return f.bare() && len(stored) > 0 && rawjson.SkipNumber(stored, 0) == len(stored)
 }
 
 // Raw reports whether a value is the data alone, which need not be JSON.
@@ -125,21 +117,18 @@ func (f *Format) HardTTL(ttl, chosen time.Duration) time.Duration {
 
 // Slack is how many milliseconds earlier than asked Append may put the expiry.
 func (f *Format) Slack() int64 {
-	if f.HasExpiry() && f.step() > 1 {
-		return f.step()
-	}
-	if f.HasVersion() || !f.HasExpiry() {
+	if !f.HasExpiry() || f.HasVersion() && f.step() == 1 {
 		return 0
 	}
-	return 2 // see markExpiry
+	return max(f.step(), 2) // see markExpiry
 }
 
 // step is the precision of the expiry, for a format that has one.
 func (f *Format) step() int64 {
 	if expiry := f.slots[slotExpiry]; expiry != nil {
-		return expiry.spelling.step
+		return expiry.time.Step
 	}
-	return min(f.slots[slotCreated].spelling.step, f.slots[slotTTL].spelling.step)
+	return min(f.slots[slotCreated].time.Step, f.slots[slotTTL].time.Step)
 }
 
 // CheckLimits returns an error if a value from Append is past the limit on
@@ -148,10 +137,10 @@ func (f *Format) CheckLimits(stored []byte) error {
 	if len(stored) > MaxValueBytes {
 		return errTooLarge
 	}
-	if f.raw || !mayNestTooDeep(stored) {
+	if f.raw || !rawjson.MayNestTooDeep(stored) {
 		return nil
 	}
-	if _, err := f.readChecked(stored); errors.Is(err, errTooDeep) {
+	if _, err := f.readChecked(stored); errors.Is(err, rawjson.ErrTooDeep) {
 		return err
 	}
 	return nil

@@ -7,6 +7,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/preheatd/preheatd/internal/format/rawjson"
 )
 
 func FuzzRead(f *testing.F) {
@@ -23,21 +25,21 @@ func FuzzRead(f *testing.F) {
 	raw := mustParse(f, "raw", "")
 	f.Fuzz(func(t *testing.T, stored []byte) {
 		valid := json.Valid(stored) && utf8.Valid(stored)
-		if err := checkJSON(stored); !errors.Is(err, errTooDeep) {
+		if err := rawjson.Check(stored); !errors.Is(err, rawjson.ErrTooDeep) {
 			require.Equal(t, valid, err == nil, "the scanner disagrees with encoding/json")
 			require.Equal(t, valid, SameData(stored, append([]byte(" "), stored...)))
 		}
 		_ = raw.Incompatible(stored, []byte("{}"), Shape{})
 		for _, format := range formats {
 			_ = format.Incompatible(stored, []byte("{}"), Shape{})
-			expiry, glanced := format.ProbeExpiry(getRange(format, stored))
+			expiry, probed := format.ProbeExpiry(getRange(format, stored))
 			value, err := format.Read(stored)
 			if err != nil {
 				continue
 			}
-			require.True(t, valid || len(trimSpace(stored)) == 0)
+			require.True(t, valid || len(rawjson.TrimSpace(stored)) == 0)
 			require.True(t, value.Data == nil || json.Valid(value.Data))
-			require.True(t, !glanced || expiry == value.Expiry, "Glance disagrees with Read for %s", format.root.text)
+			require.True(t, !probed || expiry == value.Expiry, "ProbeExpiry disagrees with Read for %s", format.root.Text)
 		}
 	})
 }
@@ -61,25 +63,6 @@ func FuzzParse(f *testing.F) {
 			require.Equal(t, Value{Data: data, Expiry: written, Created: value.Created, Writer: ownWriter(format)}, value, "%s", stored)
 			if expiry, ok := format.ProbeExpiry(getRange(format, stored)); ok {
 				require.True(t, data != nil && expiry == written, "%s", stored)
-			}
-		}
-	})
-}
-
-func FuzzLearn(f *testing.F) {
-	for _, s := range loadSamples(f) {
-		f.Add([]byte(s.Value))
-	}
-	rows := []Row{shop("id"), wholeShop(), single(KindText, "tea"), single(KindJSON, `[{"id":7}]`), single(KindJSON, `{"id":7}`)}
-	f.Fuzz(func(t *testing.T, live []byte) {
-		for _, row := range rows {
-			if template, err := Learn(live, row, testNow, "UTC"); err == nil {
-				format := mustParse(t, template, "UTC")
-				_, err = format.Read(live)
-				require.NoError(t, err, template)
-				stored, _ := format.Append(nil, encodeRow(t, format, row), testNow, testExpiry)
-				_, err = format.Read(stored)
-				require.NoError(t, err, template)
 			}
 		}
 	})

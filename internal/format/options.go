@@ -1,18 +1,17 @@
 package format
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
 	"strings"
+
+	"github.com/preheatd/preheatd/internal/format/timelayout"
 )
 
 // dataOptions are the words that follow $data.
 type dataOptions struct {
 	camel       bool
-	times       spelling
+	times       timelayout.Layout
 	class       string            // the row's type, written as its first field
 	classKey    string            // that field's name, if not @class
 	wrap        string            // the data's type, written as ["type",data]
@@ -24,9 +23,10 @@ type dataOptions struct {
 	nullValue   bool   // no row is shown by Spring's NullValue
 }
 
-func (o *dataOptions) parse(words []string) error {
+func (o *dataOptions) parse(words []string, zone timelayout.Zone) error {
+	o.wrapColumns = map[string]string{}
 	for _, word := range words {
-		if err := o.set(word); err != nil {
+		if err := o.set(word, zone); err != nil {
 			return err
 		}
 	}
@@ -39,7 +39,7 @@ func (o *dataOptions) parse(words []string) error {
 	return nil
 }
 
-func (o *dataOptions) set(word string) (err error) {
+func (o *dataOptions) set(word string, zone timelayout.Zone) (err error) {
 	flags := map[string]*bool{"camel": &o.camel, "keyv": &o.keyv, "string": &o.embedded, "omit": &o.omit, "null-value": &o.nullValue}
 	texts := map[string]*string{"class": &o.class, "class-key": &o.classKey, "wrap": &o.wrap, "omit": &o.omitKey}
 	name, value, _ := strings.Cut(word, "=")
@@ -51,61 +51,14 @@ func (o *dataOptions) set(word string) (err error) {
 		*texts[name] = value
 		o.omit = o.omit || name == "omit"
 	case perColumn && column != "" && value != "":
-		o.wrapColumn(column, value)
+		o.wrapColumns[column] = value
 	case word == "times=postgres":
-		o.times = postgresSpelling
+		o.times = timelayout.Postgres
 	case name == "times":
-		o.times, err = spellingNamed(value)
+		o.times, err = timelayout.Named(value, zone)
 	default:
-		err = fmt.Errorf("unknown option %.40q: choose from camel, times=SPELLING, class=TYPE, class-key=FIELD, "+
+		err = fmt.Errorf("unknown option %.40q: choose from camel, times=LAYOUT, class=TYPE, class-key=FIELD, "+
 			"wrap=TYPE, wrap:COLUMN=TYPE, string, keyv, omit, omit=FIELD and null-value", word)
 	}
 	return err
-}
-
-func (o *dataOptions) wrapColumn(column, class string) {
-	if o.wrapColumns == nil {
-		o.wrapColumns = map[string]string{}
-	}
-	o.wrapColumns[column] = class
-}
-
-// slot is the inverse of parse, for the options that Learn sets.
-func (o *dataOptions) slot() string {
-	words := []string{"$data"}
-	add := func(wanted bool, word string) {
-		if wanted {
-			words = append(words, word)
-		}
-	}
-	add(o.camel, "camel")
-	add(o.times.name != "", "times="+o.times.name)
-	add(o.class != "", "class="+o.class)
-	add(o.classKey != "", "class-key="+o.classKey)
-	add(o.wrap != "", "wrap="+o.wrap)
-	for _, column := range slices.Sorted(maps.Keys(o.wrapColumns)) {
-		add(true, "wrap:"+column+"="+o.wrapColumns[column])
-	}
-	add(o.embedded, "string")
-	add(o.keyv, "keyv")
-	add(o.omit && o.omitKey == "", "omit")
-	add(o.omitKey != "", "omit="+o.omitKey)
-	return strings.Join(words, " ")
-}
-
-func (o *dataOptions) classField() string { return cmp.Or(o.classKey, "@class") }
-
-// fieldName is the name under which a column appears in the row.
-func (o *dataOptions) fieldName(column string) string {
-	if !o.camel {
-		return column
-	}
-	rest := strings.TrimLeft(column, "_")
-	words := strings.Split(rest, "_")
-	for i := 1; i < len(words); i++ {
-		if letters := []rune(words[i]); len(letters) > 0 {
-			words[i] = strings.ToUpper(string(letters[0])) + string(letters[1:])
-		}
-	}
-	return column[:len(column)-len(rest)] + strings.Join(words, "")
 }

@@ -1,56 +1,54 @@
 package format
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
+
+	"github.com/preheatd/preheatd/internal/format/rawjson"
 )
 
 var errNoSlots = errors.New("the value has neither the format's data nor its expiry")
 
-// finder reads a value that has the template's fields in any order and spacing.
-type finder struct {
+// pathReader reads a value that has the template's fields in any order and spacing.
+type pathReader struct {
 	b     []byte
 	found spans
 	err   error
 }
 
 func (f *Format) findByPath(b []byte) (spans, error) {
-	r := finder{b: b}
-	end := r.read(f.root, skipSpace(b, 0))
-	switch {
-	case end == rejected:
+	r := pathReader{b: b}
+	end := r.read(f.root, rawjson.SkipSpace(b, 0))
+	if end == rawjson.Rejected {
 		// Broken JSON is the more useful thing to report.
-		if err := checkJSON(b); err != nil {
-			return spans{}, err
-		}
-		return spans{}, r.err
-	case end < 0 || skipSpace(b, end) != len(b):
-		return spans{}, scanError(end)
-	case r.found[slotData] == nil && r.found[slotExpiry] == nil && r.found[slotCreated] == nil:
-		return spans{}, errNoSlots
+		return spans{}, cmp.Or(rawjson.Check(b), r.err)
 	}
-	return r.found, nil
+	if r.found[slotData] == nil && r.found[slotExpiry] == nil && r.found[slotCreated] == nil {
+		return spans{}, cmp.Or(rawjson.CheckEnd(b, end), errNoSlots)
+	}
+	return r.found, rawjson.CheckEnd(b, end)
 }
 
-func (r *finder) reject(p *field, problem string) int {
-	r.err = fmt.Errorf("%s %s", p.path(), problem)
-	return rejected
+func (r *pathReader) reject(p *field, problem string) int {
+	r.err = fmt.Errorf("%s %s", p.Path(), problem)
+	return rawjson.Rejected
 }
 
-func (r *finder) read(p *field, start int) int {
-	if p.role == roleContainer && at(r.b, start) == p.text[0] {
+func (r *pathReader) read(p *field, start int) int {
+	if p.role == roleContainer && rawjson.At(r.b, start) == p.Text[0] {
 		end := r.readMembers(p, start)
-		if end != rejected {
+		if end != rawjson.Rejected {
 			return end
 		}
 		// NullValue is an object too, and may stand for one that holds the data.
-		if end = skipValue(r.b, start, 0); end >= 0 && p.standsForNull(r.b[start:end]) {
+		if end = rawjson.SkipValue(r.b, start, 0); end >= 0 && p.standsForNull(r.b[start:end]) {
 			return end
 		}
-		return rejected
+		return rawjson.Rejected
 	}
-	end := skipValue(r.b, start, 0)
+	end := rawjson.SkipValue(r.b, start, 0)
 	if end < 0 {
 		return end
 	}
@@ -68,15 +66,15 @@ func (r *finder) read(p *field, start int) int {
 
 func (p *field) standsForNull(value []byte) bool { return p.optional() && isNoRow(value) }
 
-func (r *finder) readMembers(p *field, start int) int {
+func (r *pathReader) readMembers(p *field, start int) int {
 	var seen uint64
 	count := 0
-	end := eachMember(r.b, start, 0, func(key []byte, start int) int {
+	end := rawjson.EachMember(r.b, start, 0, func(key []byte, start int) int {
 		index := count
 		count++
 		if key != nil {
-			name := unquote(key)
-			index = slices.IndexFunc(p.fields, func(child *field) bool { return child.key == string(name) })
+			name := rawjson.Unquote(key)
+			index = slices.IndexFunc(p.fields, func(child *field) bool { return child.Key == string(name) })
 		}
 		if index < 0 || index >= len(p.fields) {
 			return r.reject(p, "has a field that the format lacks")
@@ -90,7 +88,7 @@ func (r *finder) readMembers(p *field, start int) int {
 	if end < 0 {
 		return end
 	}
-	if p.isArray() && count < len(p.fields) {
+	if p.IsArray() && count < len(p.fields) {
 		return r.reject(p, "has fewer elements than the format's")
 	}
 	for index, child := range p.fields {

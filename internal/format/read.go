@@ -2,9 +2,11 @@ package format
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
 	"unicode/utf8"
+
+	"github.com/preheatd/preheatd/internal/format/rawjson"
+	"github.com/preheatd/preheatd/internal/format/timelayout"
 )
 
 // Value is what a stored value holds.
@@ -33,8 +35,6 @@ const (
 
 var applicationsMarker = Value{Writer: Application, Settled: true}
 
-var errNotEmbedded = errors.New("the value is not JSON held in a string, as the format's is")
-
 // Read takes a stored value apart. Every error means that the value is foreign,
 // and says why without quoting it.
 func (f *Format) Read(stored []byte) (Value, error) {
@@ -45,7 +45,7 @@ func (f *Format) Read(stored []byte) (Value, error) {
 		return Value{Data: []byte{}}, nil
 	case f.raw:
 		return Value{Data: stored}, nil
-	case hasPrefix(stored, javaStreamMagic):
+	case rawjson.HasPrefix(stored, javaStreamMagic):
 		return Value{}, errJavaStream
 	}
 	if value, own := f.readOwn(stored); own {
@@ -55,15 +55,13 @@ func (f *Format) Read(stored []byte) (Value, error) {
 }
 
 // readOwn skips the scan of the data where the version's checksum shows that
-// Append wrote it. That takes a layout that ends with the data.
+// Append wrote it. That takes a template that ends with the data.
 func (f *Format) readOwn(b []byte) (value Value, own bool) {
-	last := len(f.row.parts) - 1
-	if !f.HasVersion() || f.embedded || f.data.embedded || f.row.parts[last].slot.role != slotData {
+	if !f.HasVersion() || f.embedded || f.data.embedded || len(f.row.parts) > len(f.head.parts)+1 {
 		return Value{}, false
 	}
 	var found spans
-	head := layout{parts: f.row.parts[:last], end: f.row.parts[last].before}
-	start, end := head.match(b, 0, &found), len(b)-len(f.row.end)
+	start, end := f.head.match(b, 0, &found), len(b)-len(f.row.end)
 	if start < 0 || end <= start || string(b[end:]) != f.row.end {
 		return Value{}, false
 	}
@@ -74,7 +72,7 @@ func (f *Format) readOwn(b []byte) (value Value, own bool) {
 
 func (f *Format) readChecked(stored []byte) (Value, error) {
 	if !utf8.Valid(stored) {
-		return Value{}, errBinary
+		return Value{}, rawjson.ErrBinary
 	}
 	value, err := f.readJSON(stored)
 	if err != nil {
@@ -87,44 +85,43 @@ func (f *Format) readChecked(stored []byte) (Value, error) {
 }
 
 func ownEnvelope(stored []byte) (Value, bool) {
-	f := defaultFormat()
-	if !hasPrefix(stored, f.row.parts[0].before) {
+	if !rawjson.HasPrefix(stored, envelope.row.parts[0].before) {
 		return Value{}, false
 	}
-	value, err := f.readJSON(stored)
+	value, err := envelope.readJSON(stored)
 	return value, err == nil && value.Writer == Preheatd
 }
 
 func (f *Format) readJSON(b []byte) (Value, error) {
 	b = bytes.TrimSuffix(b, []byte(wrappingMark))
 	if f.embedded {
-		if b = trimSpace(b); isNullMarker(b) {
+		if b = rawjson.TrimSpace(b); isNullMarker(b) {
 			return applicationsMarker, nil
 		}
-		if skipString(b, 0) != len(b) {
-			return Value{}, errNotEmbedded
+		if rawjson.SkipString(b, 0) != len(b) {
+			return Value{}, rawjson.ErrNotEmbedded
 		}
-		b = unquote(b)
+		b = rawjson.Unquote(b)
 	}
 	var found spans
-	laidOut := f.row.match(b, 0, &found) == len(b)
-	if !laidOut {
-		found = spans{}
-		laidOut = f.noRow.match(b, 0, &found) == len(b)
+	if f.row.match(b, 0, &found) == len(b) {
+		return f.interpret(&found, true)
 	}
-	if !laidOut {
-		if isNullMarker(trimSpace(b)) {
-			return applicationsMarker, nil
-		}
-		var err error
-		if found, err = f.findByPath(b); err != nil {
-			return Value{}, err
-		}
+	if found = (spans{}); f.noRow.match(b, 0, &found) == len(b) {
+		return f.interpret(&found, true)
 	}
-	return f.interpret(&found, laidOut)
+	if isNullMarker(rawjson.TrimSpace(b)) {
+		return applicationsMarker, nil
+	}
+	found, err := f.findByPath(b)
+	if err != nil {
+		return Value{}, err
+	}
+	return f.interpret(&found, false)
 }
 
-func (f *Format) interpret(found *spans, laidOut bool) (v Value, err error) {
+// interpret reads the slots of a value. exact is set if all else is byte for byte as Append writes it.
+func (f *Format) interpret(found *spans, exact bool) (v Value, err error) {
 	if v.Expiry, v.Created, err = f.readTimes(found); err != nil {
 		return Value{}, err
 	}
@@ -132,14 +129,14 @@ func (f *Format) interpret(found *spans, laidOut bool) (v Value, err error) {
 	if f.data.embedded {
 		if isNullMarker(v.Data) {
 			v.Data = nil
-		} else if v.Data, err = embeddedJSON(v.Data); err != nil {
-			return Value{}, fmt.Errorf("the data at %s: %w", f.slots[slotData].path(), err)
+		} else if v.Data, err = rawjson.Embedded(v.Data); err != nil {
+			return Value{}, fmt.Errorf("the data at %s: %w", f.slots[slotData].Path(), err)
 		}
 	}
 	if isNoRow(v.Data) {
 		v.Data = nil
 	}
-	v.Writer, v.Settled = f.origin(found[slotVersion], &v, laidOut)
+	v.Writer, v.Settled = f.writerOf(found[slotVersion], &v, exact)
 	return v, nil
 }
 
@@ -149,7 +146,7 @@ func isNoRow(b []byte) bool {
 	if len(b) >= len(nullValue) && len(b) <= len(nullValue)+roomForSpacing && bytes.Contains(b, []byte(`.NullValue"`)) {
 		return SameData(b, []byte(nullValue))
 	}
-	return isNull(b)
+	return rawjson.IsNull(b)
 }
 
 // isNullMarker recognises what applications store in place of a whole value.
@@ -163,13 +160,13 @@ func (f *Format) readTimes(found *spans) (expiry, created int64, err error) {
 		expiry, err = f.readTime(slotExpiry, found)
 		return expiry, created, err
 	}
-	if isNull(found[slotTTL]) {
+	if rawjson.IsNull(found[slotTTL]) {
 		return 0, created, nil
 	}
 	slot := f.slots[slotTTL]
-	ttl, ok := parseMillis(found[slotTTL], slot.spelling.step)
+	ttl, ok := timelayout.ParseMillis(found[slotTTL], slot.time.Step)
 	if !ok {
-		return 0, 0, fmt.Errorf("%s is not a lifetime in %s", slot.path(), slot.spelling.name)
+		return 0, 0, fmt.Errorf("%s is not a lifetime in %s", slot.Path(), slot.time.Name)
 	}
 	if ttl <= 0 || created == 0 { // libraries write 0 or -1 for "never"
 		return 0, created, nil
@@ -178,16 +175,13 @@ func (f *Format) readTimes(found *spans) (expiry, created int64, err error) {
 }
 
 func (f *Format) readTime(r role, found *spans) (int64, error) {
-	if isNull(found[r]) {
+	if rawjson.IsNull(found[r]) {
 		return 0, nil
 	}
-	s := &f.slots[r].spelling
-	t, ok := s.parse(found[r])
+	slot := f.slots[r]
+	t, ok := slot.time.Parse(found[r])
 	if !ok {
-		return 0, fmt.Errorf("%s is not a time spelled as %s", f.slots[r].path(), s.name)
+		return 0, fmt.Errorf("%s is not a time in the layout %s", slot.Path(), slot.time.Name)
 	}
-	if s.isLocal() {
-		t = f.zone.deadline(t, s.step)
-	}
-	return max(t, 0), nil
+	return max(slot.time.Instant(t), 0), nil
 }

@@ -6,6 +6,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/preheatd/preheatd/internal/format/rawjson"
 )
 
 func TestForeignValuesSayWhyWithoutQuoting(t *testing.T) {
@@ -20,7 +22,7 @@ func TestForeignValuesSayWhyWithoutQuoting(t *testing.T) {
 		{"envelope", "{\"version\":\"a\",\"expireTime\":1,\"data\":\"secret\xc4\"}", "binary"},
 		{"hutool", `{"data":"secret","expireTime":1,"expireTime":1893553445123}`, `"expireTime" occurs twice`},
 		{"hutool", `{"data":"secret","d\u0061ta":2,"expireTime":1893553445123}`, `"data" occurs twice`},
-		{"hutool", `{"data":"secret","expireTime":1893553445}`, "not a time spelled as millis"},
+		{"hutool", `{"data":"secret","expireTime":1893553445}`, "not a time in the layout millis"},
 		{"hutool", `{"data":"secret","expireTime":1893553445123456}`, "not a time"},
 		{"hutool", `{"data":"secret","expireTime":1e999}`, "not a time"},
 		{"cachified", `{"value":1,"metadata":{"ttl":"secret","createdTime":1}}`, `"metadata.ttl" is not a lifetime`},
@@ -70,7 +72,7 @@ func TestValuesThatApplicationsWrite(t *testing.T) {
 }
 
 func TestAnOwnEnvelopeIsDueOnceInAnotherFormat(t *testing.T) {
-	stored, _ := defaultFormat().Append(nil, []byte(`{"id":7}`), testNow, testExpiry)
+	stored, _ := envelope.Append(nil, []byte(`{"id":7}`), testNow, testExpiry)
 	value, err := mustParse(t, "hutool", "").Read(stored)
 	require.NoError(t, err)
 	assert.Equal(t, Value{Data: []byte(`{"id":7}`), Writer: Preheatd}, value)
@@ -86,7 +88,7 @@ func TestLimits(t *testing.T) {
 	nested := func(depth int) []byte { return []byte(strings.Repeat("[", depth) + strings.Repeat("]", depth)) }
 	for _, format := range []string{"envelope", resiCacheTemplate, `{"d":"$data string"}`} {
 		f := mustParse(t, format, shanghai)
-		for depth, want := range map[int]error{MaxDepth: nil, MaxDepth + 1: errTooDeep, 1 << 20: errTooDeep} {
+		for depth, want := range map[int]error{rawjson.MaxDepth: nil, rawjson.MaxDepth + 1: rawjson.ErrTooDeep, 1 << 20: rawjson.ErrTooDeep} {
 			stored, _ := f.Append(nil, nested(depth), testNow, testExpiry)
 			assert.ErrorIs(t, f.CheckLimits(stored), want)
 			_, err := f.Read(append([]byte(" "), stored...)) // as an application wrote it, with no version to go by
@@ -127,7 +129,7 @@ func TestIncompatible(t *testing.T) {
 		for _, format := range []string{"raw", `"$data camel"`} {
 			assert.ErrorIs(t, mustParse(t, format, "").Incompatible([]byte(c.stored), []byte(c.data), Shape{}), c.want, c.stored)
 		}
-		assert.NoError(t, defaultFormat().Incompatible([]byte(c.stored), []byte(c.data), Shape{}))
+		assert.NoError(t, envelope.Incompatible([]byte(c.stored), []byte(c.data), Shape{}))
 	}
 }
 

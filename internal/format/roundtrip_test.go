@@ -11,6 +11,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/preheatd/preheatd/internal/format/rawjson"
 )
 
 func randomText(r *rand.Rand) string {
@@ -37,7 +39,7 @@ func randomJSON(r *rand.Rand, depth int) string {
 		return "[" + strings.Join(members, ", ") + "]"
 	}
 	for _, key := range []string{"e", "d", "data", "expireTime"}[r.IntN(5):] {
-		members = append(members, quote(key)+":"+randomJSON(r, depth-1))
+		members = append(members, rawjson.Quote(key)+":"+randomJSON(r, depth-1))
 	}
 	return "{" + strings.Join(members, ",") + "}"
 }
@@ -49,18 +51,18 @@ func scrambled(r *rand.Rand, p *field, stored []byte) string {
 		return string(stored)
 	}
 	var members []string
-	for i, member := range parseTree(stored).members {
+	for i, member := range rawjson.Parse(stored).Members {
 		key := ""
-		for p.isObject() && key == "" {
-			if p.fields[i].key == member.key {
-				key = fmt.Sprintf(`"\u%04x%s" : `, member.key[0], member.key[1:])
+		for p.IsObject() && key == "" {
+			if p.fields[i].Key == member.Key {
+				key = fmt.Sprintf(`"\u%04x%s" : `, member.Key[0], member.Key[1:])
 			} else {
 				i++ // the field before it was left out
 			}
 		}
-		members = append(members, key+scrambled(r, p.fields[i], member.text))
+		members = append(members, key+scrambled(r, p.fields[i], member.Text))
 	}
-	if p.isObject() {
+	if p.IsObject() {
 		r.Shuffle(len(members), func(i, j int) { members[i], members[j] = members[j], members[i] })
 	}
 	return " " + string(stored[:1]) + "\r\n" + strings.Join(members, " ,\t") + string(stored[len(stored)-1:]) + "\n"
@@ -88,7 +90,7 @@ func TestWhatIsWrittenIsReadBack(t *testing.T) {
 				require.NoError(t, err, "%s", stored)
 				require.Equal(t, Value{Data: data, Expiry: written, Created: value.Created, Writer: ownWriter(f)}, value, "%s", stored)
 				require.LessOrEqual(t, value.Created, now)
-				checkGlance(t, f, stored, value)
+				checkProbe(t, f, stored, value)
 
 				_, err = f.Read(stored[:1+r.IntN(len(stored)-1)])
 				require.Error(t, err, "a part of %s", stored)
@@ -104,14 +106,14 @@ func TestWhatIsWrittenIsReadBack(t *testing.T) {
 	}
 }
 
-func checkGlance(t *testing.T, f *Format, stored []byte, value Value) {
+func checkProbe(t *testing.T, f *Format, stored []byte, value Value) {
 	t.Helper()
 	expiry, ok := f.ProbeExpiry(getRange(f, stored))
 	if ok {
 		require.NotNil(t, value.Data, "%s", stored)
 		require.Equal(t, value.Expiry, expiry, "%s", stored)
-	} else if at(value.Data, 0) == '{' {
-		require.False(t, f.window.decides, "a row was not seen in %s", stored)
+	} else if rawjson.At(value.Data, 0) == '{' {
+		require.False(t, f.probe.hasExpiry, "a row was not seen in %s", stored)
 	}
 }
 
@@ -143,8 +145,8 @@ func TestAnEditIsNotOwn(t *testing.T) {
 		}
 	}
 
-	stored, _ := defaultFormat().Append(nil, []byte("1"), testNow, testExpiry)
-	value, err := defaultFormat().Read(bytes.Replace(stored, []byte("445123"), []byte("445124"), 1))
+	stored, _ := envelope.Append(nil, []byte("1"), testNow, testExpiry)
+	value, err := envelope.Read(bytes.Replace(stored, []byte("445123"), []byte("445124"), 1))
 	require.NoError(t, err)
 	assert.Equal(t, Application, value.Writer, "the expiry was edited")
 }
@@ -189,7 +191,7 @@ func TestClockChangesMakeNoKeyLateOrAlwaysDue(t *testing.T) {
 func checkAroundChange(t *testing.T, f *Format, change int64) {
 	t.Helper()
 	const hour = 3_600_000
-	require.NotEqual(t, f.zone.offset(change-1), f.zone.offset(change))
+	require.NotEqual(t, f.zone.Offset(change-1), f.zone.Offset(change))
 	for now := change - 2*hour; now < change+2*hour; now += 59_999 {
 		for _, ttl := range []int64{2000, 600_000, hour} {
 			stored, written := f.Append(nil, []byte("1"), now, now+ttl)
@@ -199,9 +201,9 @@ func checkAroundChange(t *testing.T, f *Format, change int64) {
 			require.True(t, written > now+ttl-f.Slack() && written < now+ttl+7000, "%s at %d", stored, now)
 
 			// A reader compares the wall time with its own clock.
-			wall, _ := f.expirySpelling().parse(parseTree(stored).members[0].text)
+			wall, _ := f.expiryLayout().Parse(rawjson.Parse(stored).Members[0].Text)
 			for _, moment := range []int64{now, min(max(now, change-1), written-1), written - 1} {
-				require.Greater(t, wall, moment+f.zone.offset(moment), "%s looks expired at %d", stored, moment)
+				require.Greater(t, wall, moment+f.zone.Offset(moment), "%s looks expired at %d", stored, moment)
 			}
 		}
 	}

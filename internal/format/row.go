@@ -1,9 +1,13 @@
 package format
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/preheatd/preheatd/internal/format/fieldname"
+	"github.com/preheatd/preheatd/internal/format/rawjson"
 )
 
 // Kind is how a column's cells are held and written.
@@ -56,14 +60,14 @@ type encodedColumn struct {
 // NewRowEncoder prepares for rows of these columns. The data is valueColumn alone,
 // or the whole row if that is "".
 func (f *Format) NewRowEncoder(columns []Column, valueColumn string) (*RowEncoder, error) {
-	o := &f.data
+	o, classKey := &f.data, cmp.Or(f.data.classKey, "@class")
 	e := &RowEncoder{format: f, single: valueColumn != ""}
 	if err := o.checkColumns(columns, valueColumn); err != nil {
 		return nil, err
 	}
 	separator := ""
 	if o.class != "" {
-		e.class, separator = quote(o.classField())+":"+quote(o.class), ","
+		e.class, separator = rawjson.Quote(classKey)+":"+rawjson.Quote(o.class), ","
 	}
 	if o.wrap != "" {
 		e.open, e.close = wrapOpening(o.wrap), "]"
@@ -71,16 +75,22 @@ func (f *Format) NewRowEncoder(columns []Column, valueColumn string) (*RowEncode
 	if !e.single {
 		e.open, e.close = e.open+"{"+e.class, "}"+e.close
 	}
+	fields := map[string]bool{classKey: o.class != ""}
 	for index, column := range columns {
 		if e.single && column.Name != valueColumn {
 			continue
 		}
-		if column.Kind == KindTimestampTZ && o.times.isLocal() && !f.zone.known() {
-			return nil, fmt.Errorf("column %q is written as %s: %w", column.Name, o.times.name, ErrNeedsZone)
+		name := fieldname.Of(column.Name, o.camel)
+		if fields[name] {
+			return nil, fmt.Errorf("the data would have two fields named %q: drop or rename one in the query", name)
+		}
+		fields[name] = true
+		if column.Kind == KindTimestampTZ && o.times.NeedsZone() {
+			return nil, fmt.Errorf("column %q is written as %s: %w", column.Name, o.times.Name, ErrNeedsZone)
 		}
 		encoded := encodedColumn{index: index, kind: column.Kind, wrap: wrapOpening(o.wrapColumns[column.Name])}
 		if !e.single {
-			encoded.key, separator = separator+quote(o.fieldName(column.Name))+":", ","
+			encoded.key, separator = separator+rawjson.Quote(name)+":", ","
 		}
 		e.columns = append(e.columns, encoded)
 	}
@@ -91,22 +101,13 @@ func wrapOpening(class string) string {
 	if class == "" {
 		return ""
 	}
-	return "[" + quote(class) + ","
+	return "[" + rawjson.Quote(class) + ","
 }
 
 func (o *dataOptions) checkColumns(columns []Column, valueColumn string) error {
 	var names []string
-	fields := map[string]bool{o.classField(): o.class != ""}
 	for _, column := range columns {
 		names = append(names, column.Name)
-		if valueColumn != "" && column.Name != valueColumn {
-			continue
-		}
-		name := o.fieldName(column.Name)
-		if fields[name] {
-			return fmt.Errorf("the data would have two fields named %q: drop or rename one in the query", name)
-		}
-		fields[name] = true
 	}
 	if valueColumn != "" && !slices.Contains(names, valueColumn) {
 		return fmt.Errorf("the value column %q is not among the query's columns: %s", valueColumn, strings.Join(names, ", "))
@@ -132,7 +133,7 @@ func (e *RowEncoder) Append(dst []byte, cells []Cell) (out []byte, ok bool) {
 				dst = []byte{} // an empty text is still a row
 			}
 			return append(dst, cell.Text...), true
-		case column.kind == KindJSON && isNoRow(trimSpace(cell.Text)):
+		case column.kind == KindJSON && isNoRow(rawjson.TrimSpace(cell.Text)):
 			return dst, false // Read could not tell it from no row
 		}
 	}

@@ -5,43 +5,46 @@ import (
 	"crypto/sha256"
 	"slices"
 	"strconv"
+
+	"github.com/preheatd/preheatd/internal/format/rawjson"
+	"github.com/preheatd/preheatd/internal/format/timelayout"
 )
 
 // SameData reports whether a and b are the same JSON value, whatever the order of
-// keys, the spacing, the escapes and the spelling of numbers. A field that is
+// keys, the spacing, the escapes and the notation of numbers. A field that is
 // left out equals null, and trailing zeros in the fraction of an ISO time do not
 // count, since writers differ in both. Anything but JSON is compared as bytes.
 func SameData(a, b []byte) bool {
 	if bytes.Equal(a, b) {
 		return true
 	}
-	if checkJSON(a) != nil || checkJSON(b) != nil {
+	if rawjson.Check(a) != nil || rawjson.Check(b) != nil {
 		return false
 	}
-	x, _ := appendCanonical(nil, a, skipSpace(a, 0))
-	y, _ := appendCanonical(nil, b, skipSpace(b, 0))
+	x, _ := appendCanonical(nil, a, rawjson.SkipSpace(a, 0))
+	y, _ := appendCanonical(nil, b, rawjson.SkipSpace(b, 0))
 	return bytes.Equal(x, y)
 }
 
-// appendCanonical writes one form for all spellings of the valid JSON at b[start].
+// appendCanonical writes one form for all ways to write the valid JSON at b[start].
 func appendCanonical(dst, b []byte, start int) (out []byte, end int) {
 	switch b[start] {
 	case '{':
 		return appendCanonicalObject(dst, b, start)
 	case '[':
 		dst = append(dst, '[')
-		end = eachMember(b, start, 0, func(_ []byte, start int) (end int) {
+		end = rawjson.EachMember(b, start, 0, func(_ []byte, start int) (end int) {
 			dst, end = appendCanonical(dst, b, start)
 			dst = append(dst, ',')
 			return end
 		})
 		return append(dst, ']'), end
 	}
-	end = skipValue(b, start, 0)
+	end = rawjson.SkipValue(b, start, 0)
 	switch value := b[start:end]; {
 	case value[0] == '"':
-		return appendQuoted(dst, trimTimeFraction(unquote(value))), end
-	case isNumber(value):
+		return rawjson.AppendQuoted(dst, timelayout.TrimFraction(rawjson.Unquote(value))), end
+	case rawjson.IsNumber(value):
 		return appendCanonicalNumber(dst, value), end
 	default:
 		return append(dst, value...), end
@@ -57,10 +60,10 @@ func appendCanonicalObject(dst, b []byte, start int) (out []byte, end int) {
 	}
 	var members []member
 	base := len(dst)
-	end = eachMember(b, start, 0, func(key []byte, start int) (end int) {
+	end = rawjson.EachMember(b, start, 0, func(key []byte, start int) (end int) {
 		from := len(dst)
-		key = unquote(key)
-		dst, end = appendCanonical(appendQuoted(dst, key), b, start)
+		key = rawjson.Unquote(key)
+		dst, end = appendCanonical(rawjson.AppendQuoted(dst, key), b, start)
 		members = append(members, member{key, from, len(dst)})
 		return end
 	})
@@ -101,17 +104,4 @@ func appendCanonicalNumber(dst, number []byte) []byte {
 		return append(dst, significant...)
 	}
 	return strconv.AppendInt(append(append(dst, significant...), 'e'), exponent, 10)
-}
-
-func trimTimeFraction(text []byte) []byte {
-	const dot = len("2006-01-02T15:04:05")
-	if at(text, dot) != '.' || text[10] != 'T' && text[10] != ' ' {
-		return text
-	}
-	end := skipDigits(text, dot+1)
-	if _, isTime := parseClock(text, text[10], end != len(text)); !isTime || end < 0 {
-		return text
-	}
-	fraction := bytes.TrimSuffix(bytes.TrimRight(text[dot:end], "0"), []byte("."))
-	return slices.Concat(text[:dot], fraction, text[end:])
 }

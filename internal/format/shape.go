@@ -3,6 +3,9 @@ package format
 import (
 	"bytes"
 	"slices"
+
+	"github.com/preheatd/preheatd/internal/format/fieldname"
+	"github.com/preheatd/preheatd/internal/format/rawjson"
 )
 
 // Content is what kind of bytes a list's data is.
@@ -45,7 +48,7 @@ func (s Shape) couldHaveGiven(stored, data []byte) bool {
 	if _, alike := inspect(data); alike {
 		return true
 	}
-	if at(stored, 0) != '{' || data != nil && at(data, 0) != '{' {
+	if rawjson.At(stored, 0) != '{' || data != nil && rawjson.At(data, 0) != '{' {
 		return false
 	}
 	names, values := membersOf(stored)
@@ -56,12 +59,12 @@ func (s Shape) couldHaveGiven(stored, data []byte) bool {
 	for _, value := range values {
 		nested = max(nested, sharedFields(value, data))
 	}
-	namedWrapper := len(names) == 1 || slices.ContainsFunc(names, func(name string) bool { return namesData(simplify(name)) })
+	namedWrapper := len(names) == 1 || slices.ContainsFunc(names, func(name string) bool { return fieldname.IsData(fieldname.Simplify(name)) })
 	return nested <= shared && (shared > 0 || !namedWrapper)
 }
 
 func sharedFields(a, b []byte) (shared int) {
-	if at(a, 0) != '{' || at(b, 0) != '{' {
+	if rawjson.At(a, 0) != '{' || rawjson.At(b, 0) != '{' {
 		return 0
 	}
 	names, _ := membersOf(a)

@@ -1,6 +1,10 @@
 package format
 
-import "bytes"
+import (
+	"bytes"
+
+	"github.com/preheatd/preheatd/internal/format/rawjson"
+)
 
 // A typeWrapping is a way of holding data that its reader depends on, and that the
 // wrapper around the data does not show.
@@ -18,18 +22,18 @@ const wrappingMark = " "
 
 // wrappingOf looks only at the first bytes of JSON.
 func wrappingOf(b []byte) typeWrapping {
-	if at(b, 0) == '"' && isContainer(b[1:]) {
+	if rawjson.At(b, 0) == '"' && rawjson.IsContainer(b[1:]) {
 		return inString
 	}
 	for i := 0; ; {
-		opening := at(b, i)
-		i = skipSpace(b, min(i+1, len(b)))
+		opening := rawjson.At(b, i)
+		i = rawjson.SkipSpace(b, min(i+1, len(b)))
 		switch {
-		case opening == '{' && (hasPrefix(b[i:], `"@class"`) || hasPrefix(b[i:], `"@type"`)):
+		case opening == '{' && (rawjson.HasPrefix(b[i:], `"@class"`) || rawjson.HasPrefix(b[i:], `"@type"`)):
 			return typed
 		case opening != '[':
 			return unwrapped
-		case at(b, i) == '"' && startsWrapperArray(b[i:]):
+		case rawjson.At(b, i) == '"' && startsWrapperArray(b[i:]):
 			return typed
 		}
 	}
@@ -37,15 +41,15 @@ func wrappingOf(b []byte) typeWrapping {
 
 // startsWrapperArray reports whether b is a class name, a comma and a container.
 func startsWrapperArray(b []byte) bool {
-	end := skipString(b, 0)
+	end := rawjson.SkipString(b, 0)
 	if end < 0 {
 		return false
 	}
 	if dot := bytes.LastIndexByte(b[:end], '.'); dot < 0 || b[dot+1] < 'A' || b[dot+1] > 'Z' {
 		return false
 	}
-	comma := skipSpace(b, end)
-	return at(b, comma) == ',' && isContainer(b[skipSpace(b, comma+1):])
+	comma := rawjson.SkipSpace(b, end)
+	return rawjson.At(b, comma) == ',' && rawjson.IsContainer(b[rawjson.SkipSpace(b, comma+1):])
 }
 
 // undeclaredWrapping is the wrapping of data, unless the format asks for it.
@@ -59,20 +63,17 @@ func (f *Format) undeclaredWrapping(data []byte) typeWrapping {
 
 // losesWrapping returns an error if data lacks the wrapping of old, which it would replace.
 func (f *Format) losesWrapping(old, data []byte) error {
-	if !isContainer(data) {
-		return nil
-	}
 	switch f.undeclaredWrapping(old) {
 	case inString:
-		if _, err := embeddedJSON(old); err == nil {
-			return ifJSON(data, errEmbeddedData)
+		if _, err := rawjson.Embedded(old); err == nil && isJSONContainer(data) {
+			return errEmbeddedData
 		}
 	case typed:
 		// jsonb puts short keys first, so the class may come late.
 		names := wrappingOf(data) == typed || bytes.Contains(data, []byte(`"@class":`)) || bytes.Contains(data, []byte(`"@type":`))
-		emptied := string(data) == "[]" && old[0] == '[' && at(old, skipSpace(old, 1)) != '"'
-		if !names && !emptied {
-			return ifJSON(data, errTypedData)
+		emptied := string(data) == "[]" && old[0] == '[' && rawjson.At(old, rawjson.SkipSpace(old, 1)) != '"'
+		if !names && !emptied && isJSONContainer(data) {
+			return errTypedData
 		}
 	}
 	return nil
@@ -83,14 +84,12 @@ func (f *Format) incompatibleWrapped(stored, data []byte) error {
 	if !f.mayBeWrapped(stored) {
 		return nil
 	}
+	// A value that cannot be read is foreign already, or ours from before the format changed.
 	value, err := f.readJSON(stored)
-	if err != nil {
-		return nil // it is foreign already, or ours from before the format changed
-	}
-	if value.Writer == Preheatd || bytes.HasSuffix(stored, []byte(wrappingMark)) {
+	if err != nil || value.Writer == Preheatd || bytes.HasSuffix(stored, []byte(wrappingMark)) {
 		return nil
 	}
-	return f.losesWrapping(value.Data, trimSpace(data))
+	return f.losesWrapping(value.Data, rawjson.TrimSpace(data))
 }
 
 // mayBeWrapped spares most values a second Read, by going straight to their data.
@@ -98,17 +97,7 @@ func (f *Format) mayBeWrapped(stored []byte) bool {
 	if f.embedded || f.data.embedded {
 		return bytes.Contains(stored, []byte(`\"@`)) || bytes.Contains(stored, []byte(`[\"`)) || bytes.Contains(stored, []byte(`\\\"`))
 	}
-	i := 0
-	for _, part := range f.row.parts {
-		if i = skipLiteral(stored, i, part.before); i < 0 {
-			break
-		}
-		if part.slot.role == slotData {
-			return f.undeclaredWrapping(stored[skipSpace(stored, i):]) != unwrapped
-		}
-		if i = skipValue(stored, i, 0); i < 0 {
-			break
-		}
-	}
-	return true
+	var found spans
+	start := f.head.match(stored, 0, &found)
+	return start < 0 || f.undeclaredWrapping(stored[rawjson.SkipSpace(stored, start):]) != unwrapped
 }

@@ -7,6 +7,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/preheatd/preheatd/internal/format/rawjson"
 )
 
 const plainRow = `{"id":7,"name":"tea"}`
@@ -34,7 +36,7 @@ func TestAnApplicationsTypeWrappedDataIsForeign(t *testing.T) {
 				{"hutool", fmt.Sprintf(`{ "expireTime": %d, "data": %s }`, expiry, data)},
 				{"envelope", fmt.Sprintf(`{"version":"a","expireTime":%d,"data":%s}`, expiry, data)},
 				{withExpiry("seconds"), fmt.Sprintf(`{"e":%d,"d":%s}`, expiry/1000, data)},
-				{`{"$string":{"data":"$data","expireTime":"$expiry millis"}}`, quote(hutool)},
+				{`{"$string":{"data":"$data","expireTime":"$expiry millis"}}`, rawjson.Quote(hutool)},
 			} {
 				f := mustParse(t, c.format, "")
 				require.ErrorIs(t, f.Incompatible([]byte(c.stored), []byte(plainRow), Shape{}), want, c.stored)
@@ -58,8 +60,8 @@ func TestOurTypeWrappedDataYieldsToAnEditedQuery(t *testing.T) {
 			require.NoError(t, err)
 			assert.Equal(t, data, string(value.Data))
 			assert.Equal(t, ownWriter(f), value.Writer, "%s", stored)
-			glanced, _ := f.ProbeExpiry(getRange(f, stored))
-			assert.Equal(t, written, glanced, "%s", stored)
+			probed, _ := f.ProbeExpiry(getRange(f, stored))
+			assert.Equal(t, written, probed, "%s", stored)
 		}
 		stored, _ := f.Append(nil, []byte(plainRow), testNow, testExpiry)
 		assert.False(t, strings.HasSuffix(string(stored), wrappingMark))
@@ -73,21 +75,4 @@ func TestADeclaredClassIsCompatible(t *testing.T) {
 	assert.NoError(t, f.Incompatible([]byte(`{"e":1893553445123,"d":`+row+`}`), []byte("{}"), Shape{}))
 	stored, _ := f.Append(nil, []byte(row), testNow, testExpiry)
 	assert.False(t, strings.HasSuffix(string(stored), wrappingMark))
-}
-
-func TestDifferences(t *testing.T) {
-	for _, c := range []struct{ a, b, want string }{
-		{`{"a":1,"b":null}`, `{"a":1.0}`, ``},
-		{`{"a":1,"b":{"c":[1,2]},"x":0}`, `{"b":{"c":[1,3]},"a":1,"y":"n"}`, `b.c.1:2>3 x:0> y:>"n" `},
-		{`[1,2,3,4,5]`, `[0,0,0,0,0]`, `0:1>0 1:2>0 2:3>0 `},
-		{`[null]`, `[]`, `:[null]>[] `},
-		{`{"a":1}`, `[1]`, `:{"a":1}>[1] `},
-		{`old`, `new`, `:old>new `},
-	} {
-		var got strings.Builder
-		for _, d := range Differences([]byte(c.a), []byte(c.b), 3) {
-			fmt.Fprintf(&got, "%s:%s>%s ", d.Path, d.A, d.B)
-		}
-		assert.Equal(t, c.want, got.String())
-	}
 }

@@ -4,10 +4,11 @@ import (
 	"bytes"
 	"encoding/binary"
 	"encoding/hex"
-	"errors"
 	"hash/crc32"
 	"math/rand/v2"
 	"strconv"
+
+	"github.com/preheatd/preheatd/internal/format/timelayout"
 )
 
 // A version's checksum tells a value that Append wrote from one that an application
@@ -23,13 +24,13 @@ func checksum(data []byte, expiry int64, nonce uint32) uint32 {
 	return uint32((sum ^ sum>>29) * odd >> 32)
 }
 
-// tokenStyle is how a version is written. Each is a random nonce and a checksum.
-type tokenStyle uint8
+// versionStyle is how a version is written. Each is a random nonce and a checksum.
+type versionStyle string
 
 const (
-	tokenText tokenStyle = iota
-	tokenNumber
-	tokenUUID
+	versionText   versionStyle = ""
+	versionNumber versionStyle = "number"
+	versionUUID   versionStyle = "uuid"
 )
 
 // A numeric version has 46 bits, the first of them set: always 14 digits, which
@@ -42,60 +43,47 @@ const (
 
 const uuidMiddle = "-0000-4000-8000-0000"
 
-func tokenStyleNamed(name string) (tokenStyle, error) {
-	style, ok := map[string]tokenStyle{"": tokenText, "number": tokenNumber, "uuid": tokenUUID}[name]
-	if !ok {
-		return 0, errors.New("only number or uuid may follow")
-	}
-	return style, nil
-}
-
 // width bounds the bytes of a version, an application's included where it is likely longer.
-func (t tokenStyle) width() int {
-	if t == tokenUUID {
+func (s versionStyle) width() int {
+	if s == versionUUID {
 		return 2 + 16 + len(uuidMiddle)
 	}
 	return 2 + 16
 }
 
-func (t tokenStyle) append(dst, data []byte, expiry int64, settled uint32) []byte {
+func (s versionStyle) append(dst, data []byte, expiry int64, settled uint32) []byte {
 	nonce := rand.Uint32()
-	if t == tokenNumber {
+	if s == versionNumber {
 		nonce = nonce>>(32-numberNonceBits) | 1<<(numberNonceBits-1)
 	}
 	nonce = nonce&^1 | settled
-	return t.appendWith(dst, nonce, checksum(data, expiry, nonce))
+	return s.appendWith(dst, nonce, checksum(data, expiry, nonce))
 }
 
-func (t tokenStyle) appendWith(dst []byte, nonce, sum uint32) []byte {
-	if t == tokenNumber {
+func (s versionStyle) appendWith(dst []byte, nonce, sum uint32) []byte {
+	if s == versionNumber {
 		return strconv.AppendInt(dst, int64(nonce)<<numberSumBits|int64(sum&numberSumMask), 10)
 	}
 	var word [4]byte
 	dst = hex.AppendEncode(append(dst, '"'), binary.BigEndian.AppendUint32(word[:0], nonce))
-	if t == tokenUUID {
+	if s == versionUUID {
 		dst = append(dst, uuidMiddle...)
 	}
 	return append(hex.AppendEncode(dst, binary.BigEndian.AppendUint32(word[:0], sum)), '"')
 }
 
-func (t tokenStyle) check(version, data []byte, expiry int64) (own, settled bool) {
+func (s versionStyle) check(version, data []byte, expiry int64) (own, settled bool) {
 	var nonce uint32
-	if t == tokenNumber {
-		number, _ := parseDigits(version)
+	if s == versionNumber {
+		number, _ := timelayout.ParseDigits(version)
 		nonce = uint32(number >> numberSumBits)
-	} else {
+	} else if len(version) == s.width() {
 		var word [4]byte
-		if len(version) != t.width() {
-			return false, false
-		}
-		if _, err := hex.Decode(word[:], version[1:9]); err != nil {
-			return false, false
-		}
+		_, _ = hex.Decode(word[:], version[1:9]) // other text fails the comparison below
 		nonce = binary.BigEndian.Uint32(word[:])
 	}
 	var buffer [40]byte
-	own = bytes.Equal(version, t.appendWith(buffer[:0], nonce, checksum(data, expiry, nonce)))
+	own = bytes.Equal(version, s.appendWith(buffer[:0], nonce, checksum(data, expiry, nonce)))
 	return own, own && nonce&1 == 1
 }
 
@@ -107,21 +95,16 @@ func (f *Format) markExpiry(expiry int64, settled uint32) int64 {
 	return expiry - (expiry-int64(settled))&1
 }
 
-// origin tells what is certain about who wrote a value, and whether it is no fill.
-func (f *Format) origin(version []byte, v *Value, laidOut bool) (writer Writer, settled bool) {
+// writerOf tells what is certain about who wrote a value, and whether it is no fill.
+func (f *Format) writerOf(version []byte, v *Value, exact bool) (writer Writer, settled bool) {
 	switch slot := f.slots[slotVersion]; {
-	case !laidOut || f.HasExpiry() && v.Expiry == 0:
+	case !exact || f.HasExpiry() && v.Expiry == 0:
 		return Application, true
 	case slot != nil:
-		if own, settled := slot.token.check(version, v.Data, v.Expiry); own {
+		if own, settled := slot.style.check(version, v.Data, v.Expiry); own {
 			return Preheatd, settled
 		}
 		return Application, true
-	case !f.HasExpiry():
-		return UnknownWriter, false
 	}
-	// The squeeze around a repeated hour loses the last bit.
-	s := f.expirySpelling()
-	squeezed := s.isLocal() && f.zone.shiftNear(v.Expiry).fold(s.step).holds(v.Expiry)
-	return UnknownWriter, f.step() == 1 && v.Expiry&1 == 1 && !squeezed
+	return UnknownWriter, v.Expiry&1 == 1 && f.step() == 1 && !f.expiryLayout().InFold(v.Expiry)
 }

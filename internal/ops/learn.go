@@ -6,7 +6,7 @@ import (
 	"fmt"
 
 	"github.com/preheatd/preheatd/hotkeys"
-	"github.com/preheatd/preheatd/internal/format"
+	"github.com/preheatd/preheatd/internal/format/learn"
 	"github.com/preheatd/preheatd/internal/load"
 )
 
@@ -32,8 +32,8 @@ func (t Validator) Learn(ctx context.Context, list hotkeys.List, key string) (le
 	if err != nil {
 		return "", "", err
 	}
-	row := format.Row{ValueColumn: list.ValueColumn, Columns: columns, Cells: records[0]}
-	learned, err = format.Learn(live.Value, row, now, list.TimeZone)
+	row := learn.Row{ValueColumn: list.ValueColumn, Columns: columns, Cells: records[0]}
+	learned, err = learn.Format(live.Value, row, now, list.TimeZone)
 	if row.Cells == nil {
 		id = "" // no sample
 	}

@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/preheatd/preheatd/internal/format"
+	"github.com/preheatd/preheatd/internal/format/learn"
 )
 
 const debianJackson = "/usr/share/java/jackson-databind.jar:/usr/share/java/jackson-core.jar:/usr/share/java/jackson-annotations.jar"
@@ -29,14 +29,14 @@ func TestStrictJacksonReadsWhatIsLearnedFromIt(t *testing.T) {
 	require.Len(t, lives, 6)
 	for _, line := range lives {
 		setup, live, _ := strings.Cut(line, " ")
-		f, value := learn(t, live)
+		f, value := learnFrom(t, live)
 		assert.EqualValues(t, 4102444800123, value.Expiry, live)
 
 		stored, expiry := write(t, f, shop(), time.Hour)
 		inputs = append(inputs, setup+" "+stored)
 		want = append(want, fmt.Sprintf("%d 7 %s 38.50 %d", expiry, awkwardName, updated.UnixMilli()))
 
-		stored, expiry = write(t, f, format.Row{}, time.Minute)
+		stored, expiry = write(t, f, learn.Row{}, time.Minute)
 		inputs = append(inputs, setup+" "+stored)
 		want = append(want, fmt.Sprintf("%d null", expiry))
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/preheatd/preheatd/internal/format"
+	"github.com/preheatd/preheatd/internal/format/learn"
 	"github.com/preheatd/preheatd/itest/rig"
 )
 
@@ -25,17 +26,17 @@ func TestNodeLibrariesReadFromRedis(t *testing.T) {
 			node("write", "live")
 			live, err := server.Client().Get(t.Context(), "live").Result()
 			require.NoError(t, err)
-			learned, value := learn(t, live)
+			learned, value := learnFrom(t, live)
 			assert.WithinRange(t, time.UnixMilli(value.Expiry).Add(-10*time.Minute), before.Truncate(time.Millisecond), time.Now())
 
 			named := parse(t, library)
-			set := func(key string, f *format.Format, row format.Row, lifetime time.Duration) {
+			set := func(key string, f *format.Format, row learn.Row, lifetime time.Duration) {
 				stored, _ := write(t, f, row, lifetime)
 				require.NoError(t, server.Client().Set(t.Context(), key, stored, time.Hour).Err())
 			}
 			set("learned", learned, shop(), time.Hour)
 			set("named", named, shop(), time.Hour)
-			set("gone", named, format.Row{}, time.Hour)
+			set("gone", named, learn.Row{}, time.Hour)
 			set("expired", named, shop(), -time.Second)
 			assert.Equal(t, []string{
 				`{"id":7,"name":":\"青石\"\\茶","avgPrice":38.5,"updateTime":"2030-01-01T01:15:07.250Z"}`,

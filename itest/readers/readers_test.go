@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/preheatd/preheatd/internal/format"
+	"github.com/preheatd/preheatd/internal/format/learn"
 	"github.com/preheatd/preheatd/itest/rig"
 )
 
@@ -26,8 +27,8 @@ const (
 
 var updated = time.Date(2030, 1, 1, 1, 15, 7, 250_999_000, time.UTC)
 
-func shop() format.Row {
-	return format.Row{
+func shop() learn.Row {
+	return learn.Row{
 		Columns: []format.Column{
 			{Name: "id", Kind: format.KindInt, Bits: 64},
 			{Name: "name", Kind: format.KindText},
@@ -56,10 +57,10 @@ func parse(t *testing.T, text string) *format.Format {
 	return f
 }
 
-// learn derives a format from what a library wrote, and reads that with it.
-func learn(t *testing.T, live string) (*format.Format, format.Value) {
+// learnFrom derives a format from what a library wrote, and reads that with it.
+func learnFrom(t *testing.T, live string) (*format.Format, format.Value) {
 	t.Helper()
-	learned, err := format.Learn([]byte(live), shop(), time.Now().UnixMilli(), zone)
+	learned, err := learn.Format([]byte(live), shop(), time.Now().UnixMilli(), zone)
 	require.NoError(t, err, live)
 	t.Log(learned)
 	f := parse(t, learned)
@@ -69,7 +70,7 @@ func learn(t *testing.T, live string) (*format.Format, format.Value) {
 }
 
 // write returns the value for a row, or for none if it has no cells, and its expiry.
-func write(t *testing.T, f *format.Format, row format.Row, lifetime time.Duration) (stored string, expiry int64) {
+func write(t *testing.T, f *format.Format, row learn.Row, lifetime time.Duration) (stored string, expiry int64) {
 	t.Helper()
 	var data []byte
 	if row.Cells != nil {

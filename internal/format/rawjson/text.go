@@ -1,13 +1,12 @@
-package format
+package rawjson
 
 import (
 	"bytes"
 	"encoding/binary"
+	"encoding/hex"
 	"encoding/json"
 	"math/bits"
 )
-
-const hexDigits = "0123456789abcdef"
 
 var (
 	unescaped = [256]byte{'"': '"', '\\': '\\', '/': '/', 'b': '\b', 'f': '\f', 'n': '\n', 'r': '\r', 't': '\t'}
@@ -48,12 +47,12 @@ func skipPlainStrides(b []byte, i int) int {
 	return len(b) - len(rest)
 }
 
-// appendQuoted writes text as a JSON string with the escapes that Postgres uses.
-func appendQuoted(dst, text []byte) []byte {
-	return append(appendEscaped(append(dst, '"'), text), '"')
+// AppendQuoted writes text as a JSON string with the escapes that Postgres uses.
+func AppendQuoted(dst, text []byte) []byte {
+	return append(AppendEscaped(append(dst, '"'), text), '"')
 }
 
-func appendEscaped(dst, text []byte) []byte {
+func AppendEscaped(dst, text []byte) []byte {
 	for i := 0; ; {
 		end := skipPlain(text, i)
 		dst = append(dst, text[i:end]...)
@@ -63,17 +62,17 @@ func appendEscaped(dst, text []byte) []byte {
 		if c := text[end]; escaped[c] != 0 {
 			dst = append(dst, '\\', escaped[c])
 		} else {
-			dst = append(dst, '\\', 'u', '0', '0', hexDigits[c>>4], hexDigits[c&15])
+			dst = hex.AppendEncode(append(dst, `\u00`...), text[end:end+1])
 		}
 		i = end + 1
 	}
 }
 
-func quote(text string) string { return string(appendQuoted(nil, []byte(text))) }
+func Quote(text string) string { return string(AppendQuoted(nil, []byte(text))) }
 
-// unquote returns the text of a JSON string that the scanner has accepted. The
+// Unquote returns the text of a JSON string that the scanner has accepted. The
 // result aliases quoted unless there are escapes.
-func unquote(quoted []byte) []byte {
+func Unquote(quoted []byte) []byte {
 	rest := quoted[1 : len(quoted)-1]
 	if bytes.IndexByte(rest, '\\') < 0 {
 		return rest
@@ -95,13 +94,13 @@ func unquote(quoted []byte) []byte {
 	}
 }
 
-// embeddedJSON returns the JSON that the scanned string quoted holds as its text.
-func embeddedJSON(quoted []byte) ([]byte, error) {
-	if at(quoted, 0) != '"' {
-		return nil, errNotEmbedded
+// Embedded returns the JSON that the scanned string quoted holds as its text.
+func Embedded(quoted []byte) ([]byte, error) {
+	if At(quoted, 0) != '"' {
+		return nil, ErrNotEmbedded
 	}
-	inner := trimSpace(unquote(quoted))
-	return inner, checkJSON(inner)
+	inner := TrimSpace(Unquote(quoted))
+	return inner, Check(inner)
 }
 
-func hasPrefix(b []byte, prefix string) bool { return skipLiteral(b, 0, prefix) >= 0 }
+func HasPrefix(b []byte, prefix string) bool { return SkipLiteral(b, 0, prefix) >= 0 }

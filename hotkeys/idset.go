@@ -17,6 +17,9 @@ const (
 	MaxIDs     = 20_000_000
 )
 
+// ErrTooManyIDs is the refusal of an id by a set that is full.
+var ErrTooManyIDs = fmt.Errorf("more ids than the limit of %d, or 4 GiB, for one list", MaxIDs)
+
 // IDSet is distinct ids in the order that they were added. It takes 4 bytes an id
 // beside the text, and 8 more once it is searched, where a map and a slice would take
 // 70. It holds no pointers for the collector to trace, and is safe to share once it is built.
@@ -58,7 +61,7 @@ func (s *IDSet) AddNew(id []byte) error {
 		return fmt.Errorf("id %.40q… is longer than the limit of %d bytes", id, MaxIDBytes)
 	}
 	if s.Len() == MaxIDs || s.text.Len()+len(id) > math.MaxUint32 {
-		return fmt.Errorf("more ids than the limit of %d, or 4 GiB, for one list", MaxIDs)
+		return ErrTooManyIDs
 	}
 	s.text.Write(id)
 	s.ends = append(s.ends, uint32(s.text.Len()))

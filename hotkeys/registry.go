@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
@@ -14,7 +16,8 @@ var ErrNoSuchList = errors.New("no such list in preheat.lists")
 
 // Registry reads and edits the preheat schema.
 type Registry struct {
-	pool *pgxpool.Pool
+	pool      *pgxpool.Pool
+	largeRead sync.Mutex
 }
 
 // NewRegistry returns the registry in pool's database.
@@ -57,6 +60,24 @@ func (r *Registry) EachID(ctx context.Context, list string, visit func(id []byte
 		return fmt.Errorf("read preheat.hot_keys: %w", err)
 	}
 	return nil
+}
+
+const (
+	// manyIDs is a list that takes long enough to read for it to matter.
+	manyIDs     = 50_000
+	readTimeout = 30 * time.Second
+)
+
+// readIDs is EachID that lets one large read run at a time, so that lists do
+// not take every connection, and gives up on a connection that has died.
+func (r *Registry) readIDs(ctx context.Context, list List, visit func([]byte) error) error {
+	if list.IDCount >= manyIDs {
+		r.largeRead.Lock()
+		defer r.largeRead.Unlock()
+	}
+	ctx, cancel := context.WithTimeout(ctx, readTimeout+time.Duration(list.IDCount)*10*time.Microsecond)
+	defer cancel()
+	return r.EachID(ctx, list.Name, visit)
 }
 
 // SomeIDs returns up to limit of the list's ids in hot_keys, quickly however many

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -20,11 +19,10 @@ import (
 // Engine is the servers that a refresh works with.
 type Engine struct {
 	Registry *hotkeys.Registry
+	IDs      *hotkeys.IDSources
 	Source   *postgres.DB
 	Store    *casscript.Store
 	Coord    *coord.Coord
-
-	largeRead sync.Mutex
 }
 
 // Job is the work on one list, as that list is now defined. It is safe for concurrent use.

@@ -7,16 +7,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/preheatd/preheatd/hotkeys"
 	"github.com/preheatd/preheatd/internal/load"
 )
-
-// Feed gives a [Pump] its ids. Only the pump's goroutine calls it.
-type Feed interface {
-	// Take removes up to limit ids. open is false once no more will come.
-	Take(limit int) (ids []string, open bool)
-	// Ready signals that there may be ids to take. It may be nil.
-	Ready() <-chan struct{}
-}
 
 // Ending is how the work on one id ended.
 type Ending struct {
@@ -32,7 +25,7 @@ type Ending struct {
 // it retries lost swaps from the capture, and settles fills.
 type Pump struct {
 	Job     *Job
-	Feed    Feed
+	Feed    hotkeys.Feed
 	Workers int
 	// Insist retries a swap that was lost to an application too.
 	Insist bool

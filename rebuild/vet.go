@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/preheatd/preheatd/hotkeys"
 	"github.com/preheatd/preheatd/internal/coord"
 )
 
@@ -83,12 +84,12 @@ func (j *Job) Vet(ctx context.Context, sample []string) error {
 }
 
 // VetUnlessKnown is [Job.Vet] on a sample of the scope, unless a runner has already accepted the list as it is now.
-func (j *Job) VetUnlessKnown(ctx context.Context, scope Scope) error {
+func (j *Job) VetUnlessKnown(ctx context.Context, scope hotkeys.Scope) error {
 	progress, _, err := j.engine.Coord.Progress(ctx, coord.Shard{List: j.List.Name})
 	if err != nil || progress.Vetted == j.List.Definition() {
 		return err
 	}
-	sample, err := scope.sample(ctx)
+	sample, err := scope.Sample(ctx, VetSample)
 	if err != nil {
 		return err
 	}

@@ -3,6 +3,8 @@ package rebuild
 import (
 	"context"
 	"errors"
+
+	"github.com/preheatd/preheatd/hotkeys"
 )
 
 // problemsKept bounds the ids that a summary names.
@@ -26,7 +28,7 @@ func (s *Summary) Ended() (ended int) {
 
 // Warm writes every id of the scope, due or not, and returns when its fills have
 // settled. It calls progress after each batch. With an error, some ids were not reached.
-func (j *Job) Warm(ctx context.Context, scope Scope, workers int, progress func(*Summary)) (summary Summary, err error) {
+func (j *Job) Warm(ctx context.Context, scope hotkeys.Scope, workers int, progress func(*Summary)) (summary Summary, err error) {
 	summary.Total = scope.Len()
 	err = j.WhileUnedited(ctx, func(ctx context.Context) error { return j.warm(ctx, scope, workers, &summary, progress) })
 	if errors.Is(err, ErrEdited) {
@@ -38,10 +40,10 @@ func (j *Job) Warm(ctx context.Context, scope Scope, workers int, progress func(
 	return summary, err
 }
 
-func (j *Job) warm(parent context.Context, scope Scope, workers int, summary *Summary, progress func(*Summary)) error {
+func (j *Job) warm(parent context.Context, scope hotkeys.Scope, workers int, summary *Summary, progress func(*Summary)) error {
 	ctx, stop := context.WithCancelCause(parent)
 	defer stop(nil)
-	pump := Pump{Job: j, Workers: workers, Feed: scope.feed(ctx, stop)}
+	pump := Pump{Job: j, Workers: workers, Feed: scope.Feed(ctx, stop)}
 	pump.OnBatch = func(_ *Batch, ended []Ending, settling int) {
 		for _, ending := range ended {
 			summary.Counts[ending.Outcome]++

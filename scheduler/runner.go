@@ -58,6 +58,7 @@ func (s *Scheduler) startRunner(life context.Context, shard coord.Shard, list ho
 		log:     s.Log.With(zap.String("list", shard.List), zap.Int("shard", shard.Index)),
 		stopped: make(chan struct{}), inbox: make(chan orders, 1), returns: make(chan func()),
 	}
+	r.setup.ids = s.Engine.IDs.Subscribe(list.Name, shard.Index, list.Shards)
 	r.trouble = newComplaints(r.log)
 	r.ctx, r.cancel = context.WithCancel(life)
 	go r.run()
@@ -82,6 +83,7 @@ func (r *runner) brief(o orders) {
 
 func (r *runner) run() {
 	defer close(r.stopped)
+	defer r.setup.ids.Close()
 	select {
 	case r.orders = <-r.inbox:
 	case <-r.ctx.Done():

@@ -13,14 +13,14 @@ const setupRetry = 2 * time.Second
 
 // setup is what a runner needs before it may write: ids, and a list that has passed its checks.
 type setup struct {
-	roster  *rebuild.Roster
+	ids     *hotkeys.Subscription
 	busy    bool
 	retryAt time.Time
 	// inherited is set once the last runner's progress has been read.
 	inherited bool
 	vetted    bool // for good: the list has found a row and was not refused
 	cleared   bool // writes may go ahead
-	complete  bool // no ids are missing because ids_query has never worked
+	complete  bool // no ids are missing because ids_query has yet to work
 	checking  bool
 	checked   bool // Postgres has accepted the query
 }
@@ -28,7 +28,7 @@ type setup struct {
 func (r *runner) begin() {
 	job, err := r.Engine.Job(r.started)
 	r.note(definitionFault, err)
-	r.job, r.setup.roster = job, r.Engine.Roster(r.shard.Index, r.started.Shards)
+	r.job = job
 	r.keepSetUp()
 }
 
@@ -46,28 +46,29 @@ func (r *runner) keepSetUp() {
 		return
 	}
 	r.checkQuery()
-	if s.cleared && !s.roster.Stale(list) {
+	if s.cleared && !s.ids.Stale(list) {
 		return
 	}
 	s.busy = true
-	vetted, old := s.vetted, r.table.ids
+	vetted := s.vetted
 	r.async(func() func() {
-		ids, idsErr := s.roster.Update(r.ctx, list)
+		change, idsErr := s.ids.Update(r.ctx, list)
+		ids := change.IDs
 		var refusal error
 		if ids != nil && !vetted {
 			refusal = r.job.Vet(r.ctx, ids.Sample(rebuild.VetSample))
 		}
 		return func() {
-			s.busy, s.complete = false, s.roster.Complete()
+			s.busy = false
 			if r.note(idsFault, idsErr); ids == nil || refusal != nil {
 				s.retryAt = time.Now().Add(setupRetry)
 			}
 			if ids != nil {
 				r.note(vetFault, refusal)
-				s.cleared = refusal == nil
+				s.cleared, s.complete = refusal == nil, change.Complete
 			}
-			if ids != nil && ids != old {
-				r.adopt(ids)
+			if ids != change.Before {
+				r.adopt(change)
 			}
 		}
 	})
@@ -112,13 +113,13 @@ func (r *runner) checkQuery() {
 }
 
 // adopt switches to a new set of ids.
-func (r *runner) adopt(ids *hotkeys.IDSet) {
+func (r *runner) adopt(change hotkeys.IDChange) {
 	added, mode := 0, rebuild.IfDue
 	if r.reload.target.Outdates(r.reload.loaded) {
 		mode = rebuild.Always // they may have been missing when the reload began
 	}
 	// A slice that is being looked at belongs to the old table, and will be dropped.
-	r.table, added = newTable(ids, r.table, mode)
+	r.table, added = newTable(change, r.table, mode)
 	if added > 0 || r.sweep.busy || r.sweep.unseen != finished {
 		r.sweep.unseen = 0
 	}

@@ -64,14 +64,14 @@ type table struct {
 	turn    bool // fills and refreshes alternate, so that neither starves
 }
 
-// newTable returns a table for ids, with what old knows of them. added is how
+// newTable returns a table for the changed ids, with what old knows of them. added is how
 // many are new; those start in that mode.
-func newTable(ids *hotkeys.IDSet, old *table, mode rebuild.Mode) (t *table, added int) {
-	t = &table{ids: ids, entries: make([]entry, ids.Len())}
-	for i := range t.entries {
-		if was := old.find(ids.At(i)); was != nil {
-			t.entries[i] = *was
-			if was.place != inFlight { // its batch will find it here
+func newTable(change hotkeys.IDChange, old *table, mode rebuild.Mode) (t *table, added int) {
+	t = &table{ids: change.IDs, entries: make([]entry, change.IDs.Len())}
+	for i, before := range change.Positions() {
+		if before >= 0 {
+			t.entries[i] = old.entries[before]
+			if t.entries[i].place != inFlight { // its batch will find it here
 				t.entries[i].place = idle
 			}
 		} else {

@@ -97,7 +97,7 @@ func TestNewTableKeepsWhatIsKnown(t *testing.T) {
 	old.nextBatch(1, 0, moment, settlePatience)
 	ids, err := hotkeys.IDSetOf("new", "2", "0")
 	require.NoError(t, err)
-	keys, added := newTable(ids, old, rebuild.IfDue)
+	keys, added := newTable(hotkeys.IDChange{IDs: ids, Before: old.ids}, old, rebuild.IfDue)
 	keys.scan(moment)
 
 	require.Equal(t, 1, added)

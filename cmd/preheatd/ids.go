@@ -63,7 +63,7 @@ func (s *selection) chosen(ctx context.Context, flags *pflag.FlagSet) (*hotkeys.
 // idsOf returns the chosen ids, or else all of the list's.
 func (s *servers) idsOf(ctx context.Context, list hotkeys.List, chosen *hotkeys.IDSet) (*hotkeys.IDSet, error) {
 	if chosen == nil {
-		ids, err := s.IDs(ctx, list)
+		ids, err := s.IDs.Read(ctx, list)
 		return ids, inList(list.Name, err)
 	}
 	return chosen, checkTakesIDs(list)

@@ -78,7 +78,7 @@ func addKeys(ctx context.Context, s *servers, list hotkeys.List, ids *hotkeys.ID
 	if err != nil {
 		return keysResult{}, err
 	}
-	if err := s.CheckCollisions(ctx, list, ids, lists); err != nil {
+	if err := s.IDs.CheckCollisions(ctx, list, ids, lists); err != nil {
 		return keysResult{}, inList(list.Name, err)
 	}
 	added, err := s.Registry.AddIDs(ctx, list, ids)

@@ -101,7 +101,8 @@ func (a *app) openDatabases(ctx context.Context, spare int) (*servers, error) {
 			return nil, fmt.Errorf("--source-url: %w", err)
 		}
 	}
-	s.Engine = &rebuild.Engine{Registry: registry, Source: postgres.New(s.sourcePool, pool, s.loads, a.queryTimeout)}
+	source := postgres.New(s.sourcePool, pool, s.loads, a.queryTimeout)
+	s.Engine = &rebuild.Engine{Registry: registry, IDs: hotkeys.NewIDSources(registry, source), Source: source}
 	return s, nil
 }
 

@@ -64,7 +64,7 @@ func (a *app) warm(ctx context.Context, o warmOptions, chosen *hotkeys.IDSet) er
 // write gives no result if it could not begin.
 func (a *app) write(ctx context.Context, s *servers, job *rebuild.Job, chosen *hotkeys.IDSet) (*warmResult, error) {
 	name := job.List.Name
-	scope, err := scopeOf(ctx, job, chosen)
+	scope, err := s.scopeOf(ctx, job.List, chosen)
 	if err != nil {
 		return nil, err
 	}
@@ -81,12 +81,12 @@ func (a *app) write(ctx context.Context, s *servers, job *rebuild.Job, chosen *h
 	return &result, err
 }
 
-func scopeOf(ctx context.Context, job *rebuild.Job, chosen *hotkeys.IDSet) (rebuild.Scope, error) {
+func (s *servers) scopeOf(ctx context.Context, list hotkeys.List, chosen *hotkeys.IDSet) (hotkeys.Scope, error) {
 	if chosen != nil {
-		return job.Chosen(chosen), checkTakesIDs(job.List)
+		return s.IDs.Chosen(list, chosen), checkTakesIDs(list)
 	}
-	scope, err := job.All(ctx)
-	return scope, inList(job.List.Name, err)
+	scope, err := s.IDs.All(ctx, list)
+	return scope, inList(list.Name, err)
 }
 
 // preview is write for --dry-run. The bytes are the best explanation of a refusal, so they are shown with it.
@@ -95,9 +95,9 @@ func (o warmOptions) preview(ctx context.Context, s *servers, job *rebuild.Job, 
 	if err != nil {
 		return nil, err
 	}
-	scope := rebuild.AllOf(ids)
+	scope := hotkeys.AllOf(ids)
 	if chosen != nil {
-		scope = job.Chosen(chosen)
+		scope = s.IDs.Chosen(job.List, chosen)
 	}
 	refusal := job.VetUnlessKnown(ctx, scope)
 	meter := startProgress(job.List.Name, "comparing", "", ids.Len())

@@ -55,7 +55,7 @@ func newWarmResult(list hotkeys.List, s rebuild.Summary, took time.Duration) war
 const noIDsWarning = `the list has no ids; register some with "preheatd keys add"`
 
 func (r *warmResult) noteUnregistered(ctx context.Context, engine *rebuild.Engine, list hotkeys.List, chosen *hotkeys.IDSet) {
-	members, err := engine.Members(ctx, list, chosen)
+	members, err := engine.IDs.Members(ctx, list, chosen)
 	if err != nil {
 		r.Warnings = append(r.Warnings, "it is not known whether the ids are registered: "+err.Error())
 	} else if r.Unregistered = chosen.Len() - members.Count; r.Unregistered > 0 {

@@ -56,9 +56,9 @@ func (t Validator) Run(ctx context.Context, list hotkeys.List, sampleID string) 
 	if err := job.Source.Check(ctx); err != nil {
 		return report, err
 	}
-	ids, err := t.Engine.IDs(ctx, list)
+	ids, err := t.Engine.IDs.Read(ctx, list)
 	if err == nil {
-		err = t.Engine.CheckCollisions(ctx, list, ids, t.Lists)
+		err = t.Engine.IDs.CheckCollisions(ctx, list, ids, t.Lists)
 	}
 	if err != nil {
 		return report, err

@@ -146,7 +146,7 @@ func (d *Diagnosis) chooseList(ctx context.Context, engine *rebuild.Engine, list
 			}
 			id, _ := list.KeyPattern.ID(d.Key)
 			ids, _ := hotkeys.IDSetOf(id) // its length has been checked
-			members, err := engine.Members(ctx, list, ids)
+			members, err := engine.IDs.Members(ctx, list, ids)
 			if members.Count > 0 {
 				return choose(&lists[i], new(true)), nil
 			}

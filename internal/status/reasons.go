@@ -16,7 +16,7 @@ const Instant = 100 * time.Millisecond
 // explain gives every reason why the key is not being refreshed, or else when it will be.
 func (d *Diagnosis) explain(ctx context.Context, shared *coord.Coord, list hotkeys.List, c *rebuild.Comparison) error {
 	d.explainObstacles(list, c)
-	shard := coord.Shard{List: list.Name, Index: rebuild.ShardOf([]byte(d.ID), list.Shards)}
+	shard := coord.Shard{List: list.Name, Index: hotkeys.ShardOf([]byte(d.ID), list.Shards)}
 	reports, err := shared.Reports(ctx, []coord.Shard{shard})
 	if err != nil {
 		return err

@@ -77,7 +77,8 @@ func (t *tail) dueForRetry(now hotkeys.List) bool {
 		return false
 	}
 	wait := retryAfterFailure
-	if _, refused := errors.AsType[*rebuild.BrokenError](t.err); refused && now.IDsRevision == t.list.IDsRevision && now.IDsQuery == t.list.IDsQuery {
+	_, refused := errors.AsType[*rebuild.BrokenError](t.err)
+	if (refused || errors.Is(t.err, hotkeys.ErrTooManyIDs)) && now.IDsRevision == t.list.IDsRevision && now.IDsQuery == t.list.IDsQuery {
 		wait = retryAfterRefusal
 	}
 	return time.Since(t.endedAt) >= wait
@@ -92,12 +93,9 @@ func (t *tail) run(ctx context.Context) error {
 	if err := job.Source.Check(ctx); err != nil {
 		return err
 	}
-	roster := engine.Roster(0, 1)
-	ids, err := roster.Update(ctx, t.list)
-	if ids == nil {
-		return err
-	}
-	if err := t.adopt(ctx, job, ids); err != nil {
+	ids := engine.IDs.Subscribe(t.list.Name, 0, 1)
+	defer ids.Close()
+	if _, err := t.updateIDs(ctx, job, ids); err != nil {
 		return err
 	}
 
@@ -110,35 +108,40 @@ func (t *tail) run(ctx context.Context) error {
 		}
 	}
 	parts.Go(func() error { return pump.Run(ctx) })
-	parts.Go(func() error { return t.keepIDs(ctx, job, roster, ids) })
+	parts.Go(func() error { return t.keepIDs(ctx, job, ids) })
 	parts.Go(func() error { return t.requestReloads(ctx) })
 	parts.Go(func() error { return t.retryHeld(ctx) })
 	return parts.Wait()
 }
 
-func (t *tail) keepIDs(ctx context.Context, job *rebuild.Job, roster *rebuild.Roster, ids *hotkeys.IDSet) error {
+func (t *tail) keepIDs(ctx context.Context, job *rebuild.Job, ids *hotkeys.Subscription) error {
 	for pause.For(ctx, t.session.CheckEvery/4) == nil {
-		// If only ids_query fails, the runner reports it.
-		next, err := roster.Update(ctx, *t.latest.Load())
-		if next == nil {
+		current, err := t.updateIDs(ctx, job, ids)
+		if err != nil {
 			return err
 		}
-		if next != ids {
-			ids = next
-			if err := t.adopt(ctx, job, ids); err != nil {
-				return err
-			}
-		}
-		if err == nil {
+		if current {
 			t.matcher.forget()
 		}
 	}
 	return ctx.Err()
 }
 
+// updateIDs adopts the ids if they have changed. If only ids_query fails, they are not current, and the runner reports it.
+func (t *tail) updateIDs(ctx context.Context, job *rebuild.Job, ids *hotkeys.Subscription) (current bool, err error) {
+	change, readErr := ids.Update(ctx, *t.latest.Load())
+	if change.IDs == nil {
+		return false, readErr
+	}
+	if change.IDs != change.Before {
+		err = t.adopt(ctx, job, change.IDs)
+	}
+	return readErr == nil, err
+}
+
 // adopt checks a new set of ids, and matches commits against it from now on.
 func (t *tail) adopt(ctx context.Context, job *rebuild.Job, ids *hotkeys.IDSet) error {
-	if err := job.VetUnlessKnown(ctx, rebuild.AllOf(ids)); err != nil {
+	if err := job.VetUnlessKnown(ctx, hotkeys.AllOf(ids)); err != nil {
 		return err
 	}
 	t.size.Store(int64(ids.Len()))

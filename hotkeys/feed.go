@@ -1,15 +1,21 @@
-package rebuild
+package hotkeys
 
 import (
 	"context"
 	"strings"
 	"sync"
-
-	"github.com/preheatd/preheatd/hotkeys"
 )
 
+// Feed gives out ids to one goroutine.
+type Feed interface {
+	// Take removes up to limit ids. open is false once no more will come.
+	Take(limit int) (ids []string, open bool)
+	// Ready signals that there may be ids to take. It may be nil.
+	Ready() <-chan struct{}
+}
+
 type setFeed struct {
-	ids  *hotkeys.IDSet
+	ids  *IDSet
 	next int
 }
 
@@ -32,11 +38,11 @@ type streamFeed struct {
 
 const chunkBytes = 16 << 10
 
-func (j *Job) streamRegistered(ctx context.Context, fail context.CancelCauseFunc) *streamFeed {
+func (s registered) Feed(ctx context.Context, fail context.CancelCauseFunc) Feed {
 	f := &streamFeed{ready: make(chan struct{}, 1)}
 	go func() {
 		var chunk []byte
-		err := j.engine.readRegistered(ctx, j.List, func(id []byte) error {
+		err := s.registry.readIDs(ctx, s.list, func(id []byte) error {
 			chunk = append(append(chunk, id...), 0)
 			if len(chunk) >= chunkBytes {
 				f.add(chunk, false)

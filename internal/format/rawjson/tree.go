@@ -6,8 +6,8 @@ import (
 )
 
 const (
-	// MaxFields lets a reader track the members of a template's object in one word.
-	MaxFields      = 64
+	// maxFields lets a reader track the members of a template's object in one word.
+	maxFields      = 64
 	maxTreeDepth   = 16
 	maxTreeMembers = 2048 // above the 1664 columns that a Postgres row can have
 	maxTreeNodes   = 1 << 15
@@ -36,7 +36,7 @@ func Parse(text []byte) *Node {
 		}
 		room := min(maxTreeMembers, maxTreeNodes-len(queue))
 		if n.IsArray() {
-			room = min(room, MaxFields)
+			room = min(room, maxFields)
 		}
 		EachValue(n.Text, func(key, value []byte) {
 			if n.depth == maxTreeDepth || len(n.Members) == room {
@@ -86,8 +86,8 @@ func (n *Node) CheckKeys() error {
 
 // CheckTemplate returns an error if n cannot be a part of a template.
 func (n *Node) CheckTemplate() error {
-	if n.cut || len(n.Members) > MaxFields {
-		return fmt.Errorf("%s passes a template's limit of %d levels with %d fields each", n.Path(), maxTreeDepth, MaxFields)
+	if n.cut || len(n.Members) > maxFields {
+		return fmt.Errorf("%s passes a template's limit of %d levels with %d fields each", n.Path(), maxTreeDepth, maxFields)
 	}
 	return n.CheckKeys()
 }

@@ -70,7 +70,7 @@ func parseDateTime(text []byte, separator byte, zoned bool) (t int64, ok bool) {
 	}
 	full := append(buffer[:0], text[:minutes]...)
 	full[date] = 'T'
-	if rawjson.At(text, minutes) != ':' { // Java'l toString leaves out zero seconds
+	if rawjson.At(text, minutes) != ':' { // Java's toString leaves out zero seconds
 		full = append(full, ":00"...)
 	}
 	full = append(full, text[minutes:]...)
@@ -85,21 +85,23 @@ func parseDateTime(text []byte, separator byte, zoned bool) (t int64, ok bool) {
 }
 
 func parseTimeArray(b []byte) (wall int64, ok bool) {
+	if rawjson.At(b, 0) != '[' {
+		return 0, false
+	}
 	var f [7]int
-	count := 0
-	ok = rawjson.At(b, 0) == '['
-	valid := ok && rawjson.EachValue(b, func(_, value []byte) {
+	count, digits := 0, true
+	end := rawjson.EachValue(b, func(_, value []byte) {
 		n, whole := ParseDigits(value)
-		if ok = ok && whole && n < 1e9 && count < len(f); ok {
+		if digits = digits && whole && n < 1e9 && count < len(f); digits {
 			f[count] = int(n)
 			count++
 		}
-	}) >= 0
+	})
 	t := time.Date(f[0], time.Month(f[1]), f[2], f[3], f[4], f[5], f[6], time.UTC)
 	// time.Date carries an overflow into the next field, which must not pass.
 	year, month, day := t.Date()
 	exact := year == f[0] && int(month) == f[1] && day == f[2] && f[4] < 60 && f[5] < 60
-	return t.UnixMilli(), valid && ok && count >= 5 && exact && year <= 9999
+	return t.UnixMilli(), end >= 0 && digits && count >= 5 && exact && year <= 9999
 }
 
 // TrimFraction drops the trailing zeros from the fraction of an ISO time, and leaves other text as it is.

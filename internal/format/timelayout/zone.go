@@ -66,8 +66,8 @@ func (s transition) resolve(wall int64) int64 {
 //
 // So the second pass and a short stretch after it are compressed into the wall
 // times of that stretch alone. Readers see a deadline that is never too early,
-// and Instant undoes the compression, so refreshes keep their pace. An
-// application's own deadline within the stretch is read early, which costs one refresh.
+// and Instant undoes the compression, so refreshes keep their pace. An application's
+// own deadline within the stretch is read early, which costs one refresh.
 type fold struct{ instant, wall, stretch, ratio int64 }
 
 // fold describes the compression, which is empty unless clocks go back. Whole seconds
@@ -80,26 +80,24 @@ func (s transition) fold(step int64) fold {
 	return fold{s.instant, s.instant + s.before, max(s.before-s.after, 0) / parts, parts + 1}
 }
 
-func (f fold) holds(instant int64) bool {
-	return instant >= f.instant && instant < f.instant+f.stretch*f.ratio
-}
-
 // Deadline gives what Append takes for a deadline, and what Instant makes of that.
 func (l Layout) Deadline(instant int64) (wall, read int64) {
-	if instant = FloorTo(instant, l.Step); !l.IsLocal() {
-		return instant, instant
+	if instant = FloorTo(instant, l.Step); !l.InFold(instant) {
+		return l.Wall(instant), instant
 	}
-	if f := l.zone.transitionNear(instant).fold(l.Step); f.holds(instant) {
-		// Rounding up keeps even a very short lifetime in the future.
-		into := CeilTo(instant-f.instant, f.ratio*l.Step)
-		return f.wall + into/f.ratio, f.instant + into
-	}
-	return l.Wall(instant), instant
+	f := l.zone.transitionNear(instant).fold(l.Step)
+	// Rounding up keeps even a very short lifetime in the future.
+	into := CeilTo(instant-f.instant, f.ratio*l.Step)
+	return f.wall + into/f.ratio, f.instant + into
 }
 
 // InFold reports whether a deadline is compressed, which loses its last milliseconds.
 func (l Layout) InFold(instant int64) bool {
-	return l.IsLocal() && l.zone.transitionNear(instant).fold(l.Step).holds(instant)
+	if !l.IsLocal() {
+		return false
+	}
+	f := l.zone.transitionNear(instant).fold(l.Step)
+	return instant >= f.instant && instant < f.instant+f.stretch*f.ratio
 }
 
 // Instant gives the instant at which a time from Parse has first been reached.

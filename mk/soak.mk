@@ -4,6 +4,6 @@ soak: ## Run the history test for a million operations and a hundred faults
 	@scripts/install-servers.sh postgres redis
 	go test -count=1 -tags soak -timeout 2h -v -run '^TestSoak$$' ./itest/history/
 
-test-mutants: ## Show that the race tests fail without the comparison, or without provisional fills
+test-mutants: ## Show that the race tests notice a broken swap, and the soak a leak
 	@scripts/install-servers.sh postgres redis
-	go test -count=1 -tags soak -timeout 20m -v -run '^TestRacesFailOnMutants$$' ./itest/history/
+	go test -count=1 -tags soak -timeout 20m -v -run '^(TestRacesFailOnMutants|TestLeakIsToldFromChangeOfRole)$$' ./itest/history/

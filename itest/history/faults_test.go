@@ -94,6 +94,10 @@ func (w *world) awaitLoad(d *daemon) {
 func (w *world) freezeRunner(random *rand.Rand) func() {
 	d := pick(random, w.daemons)
 	w.awaitLoad(d)
+	return w.freeze(d)
+}
+
+func (w *world) freeze(d *daemon) (thaw func()) {
 	require.NoError(w.t, d.Signal(syscall.SIGSTOP))
 	return func() { require.NoError(w.t, d.Signal(syscall.SIGCONT)) }
 }

@@ -1,6 +1,7 @@
 package history
 
 import (
+	"cmp"
 	"math/rand/v2"
 	"slices"
 	"testing"
@@ -82,8 +83,9 @@ func (w *world) finish() {
 	w.requireNoViolation()
 
 	require.NotEmpty(w.t, seen.settled)
-	lasted := slices.Sorted(slices.Values(seen.settled))
 	w.t.Logf("%d older rows landed after a delete; the %d left to settle on healthy servers lasted %v (median), %v at most",
-		seen.outdatedFills, len(lasted), lasted[len(lasted)/2].Round(time.Millisecond), lasted[len(lasted)-1].Round(time.Millisecond))
-	require.Less(w.t, lasted[len(lasted)/2], settleAfter+time.Second)
+		seen.outdatedFills, len(seen.settled), median(seen.settled).Round(time.Millisecond), slices.Max(seen.settled).Round(time.Millisecond))
+	require.Less(w.t, median(seen.settled), settleAfter+time.Second)
 }
+
+func median[T cmp.Ordered](values []T) T { return slices.Sorted(slices.Values(values))[len(values)/2] }

@@ -27,20 +27,28 @@ var (
 
 // buildMutant builds preheatd with an edited swap script.
 func buildMutant(t *testing.T, edits []edit) (binary string) {
-	original, err := filepath.Abs("../../casscript/swap.lua")
-	require.NoError(t, err)
-	script, err := os.ReadFile(original)
+	const path = "casscript/swap.lua"
+	script, err := os.ReadFile(filepath.Join(moduleRoot, path))
 	require.NoError(t, err)
 	for _, e := range edits {
 		pattern := regexp.MustCompile(e.pattern)
-		require.True(t, pattern.Match(script), "%s no longer has the text to mutate: %s", original, e.pattern)
+		require.True(t, pattern.Match(script), "%s no longer has the text to mutate: %s", path, e.pattern)
 		script = pattern.ReplaceAllLiteral(script, []byte(e.replacement))
 	}
+	return buildWith(t, path, script)
+}
+
+const moduleRoot = "../.."
+
+// buildWith builds preheatd as if the module's file at path had that content.
+func buildWith(t *testing.T, path string, content []byte) (binary string) {
+	original, err := filepath.Abs(filepath.Join(moduleRoot, path))
+	require.NoError(t, err)
 	dir := t.TempDir()
-	binary, mutated, overlay := filepath.Join(dir, "preheatd"), filepath.Join(dir, "swap.lua"), filepath.Join(dir, "overlay.json")
+	binary, mutated, overlay := filepath.Join(dir, "preheatd"), filepath.Join(dir, filepath.Base(path)), filepath.Join(dir, "overlay.json")
 	replacements, err := json.Marshal(map[string]map[string]string{"Replace": {original: mutated}})
 	require.NoError(t, err)
-	require.NoError(t, os.WriteFile(mutated, script, 0o600))
+	require.NoError(t, os.WriteFile(mutated, content, 0o600))
 	require.NoError(t, os.WriteFile(overlay, replacements, 0o600))
 	require.NoError(t, rig.Build(binary, "-overlay", overlay))
 	return binary

@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"os/exec"
+	"slices"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -114,6 +115,9 @@ func newWorld(t *testing.T, binary string, seed uint64) *world {
 	for _, name := range []string{"a", "b", "c"} {
 		w.daemons = append(w.daemons, w.startDaemon(name))
 	}
+	w.rig.Await("the replicas to share the lists", func() bool {
+		return !slices.ContainsFunc(w.daemons, func(d *daemon) bool { return w.shardsOf(d) < len(lists)/len(w.daemons) })
+	})
 	w.rig.Await("every key to be filled", func() bool { return len(w.differences()) == 0 })
 	w.rig.AwaitFollowing("followed")
 
@@ -152,6 +156,18 @@ func (w *world) command(name string, args ...string) *exec.Cmd {
 func (w *world) startDaemon(name string) *daemon {
 	command := w.command(name, "run", "--name", name, "--tick", rig.Tick.String(), "--listen", "127.0.0.1:0")
 	return &daemon{Process: w.rig.Launch(command), name: name}
+}
+
+// shardsOf is how many shards a daemon has the lock of.
+func (w *world) shardsOf(d *daemon) (held int) {
+	for _, l := range lists {
+		for shard := range l.shards {
+			if w.rig.LockHolder(l.name, shard) == d.name {
+				held++
+			}
+		}
+	}
+	return held
 }
 
 // random returns the generator of one actor.

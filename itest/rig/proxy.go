@@ -4,6 +4,7 @@ import (
 	"context"
 	"net"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -18,6 +19,7 @@ type FaultProxy struct {
 	target   string
 	listener net.Listener
 	workers  sync.WaitGroup
+	open     atomic.Int64
 
 	mu      sync.Mutex
 	epoch   context.Context // connections made in an epoch end with it
@@ -54,6 +56,9 @@ func (p *FaultProxy) Addr() string { return p.listener.Addr().String() }
 
 // URL is the server's URL, with the proxy's address.
 func (p *FaultProxy) URL() string { return p.url }
+
+// Connections is how many clients are connected.
+func (p *FaultProxy) Connections() int { return int(p.open.Load()) }
 
 // Cut closes every connection, and each new one until Heal.
 func (p *FaultProxy) Cut() {

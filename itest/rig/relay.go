@@ -16,6 +16,8 @@ type chunk struct {
 
 // relay serves one client until either side, a trap or Cut ends the connection.
 func (p *FaultProxy) relay(client net.Conn) {
+	p.open.Add(1)
+	defer p.open.Add(-1)
 	defer func() { _ = client.Close() }()
 	epoch, _, _ := p.conditions()
 	ctx, hangUp := context.WithCancel(epoch)

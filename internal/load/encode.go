@@ -29,18 +29,15 @@ func (s *encodingSink) Begin(columns []format.Column) (err error) {
 }
 
 func (s *encodingSink) Record(i int, cells []format.Cell) {
-	from := len(s.data)
-	if from > maxLoadBytes {
-		s.Fail(i, ErrPostponed)
+	row := &s.spans[i]
+	if row.from = len(s.data); row.from > maxLoadBytes {
+		row.err = ErrPostponed
 		return
 	}
-	data, present := s.encoder.Append(s.data, cells)
-	if size := len(data) - from; size > format.MaxValueBytes {
-		s.Fail(i, TooLarge(size))
-		data, present = data[:from], false
+	s.data, row.present = s.encoder.Append(s.data, cells)
+	if row.to = len(s.data); row.to-row.from > format.MaxValueBytes {
+		row.err, s.data = TooLarge(row.to-row.from), s.data[:row.from]
 	}
-	s.data = data
-	s.spans[i].from, s.spans[i].to, s.spans[i].present = from, len(data), present
 }
 
 func (s *encodingSink) Fail(i int, err error) { s.spans[i].err = err }

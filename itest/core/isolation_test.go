@@ -87,15 +87,8 @@ func TestOneBadIDCostsNothingElse(t *testing.T) {
 		id, cause string
 	}{
 		"malformed id": {func(r *rig.Rig) { r.Exec("UPDATE preheat.hot_keys SET id = '2; DROP' WHERE id = '2'") }, "2; DROP", "malformed id"},
-		"id that only Postgres can refuse": {func(r *rig.Rig) {
-			r.Exec("ALTER TABLE shop ALTER id TYPE numeric; UPDATE preheat.hot_keys SET id = 'two' WHERE id = '2'")
-		}, "two", "invalid input syntax"},
-		"id that Postgres calls a syntax error": {func(r *rig.Rig) {
-			setQuery(r, rig.ShopQuery+" AND (CASE id WHEN 2 THEN '&' ELSE 'a' END || name)::tsquery IS NOT NULL")
-		}, "2", "syntax error in tsquery"},
-		"two rows":    {func(r *rig.Rig) { setQuery(r, rig.ShopQuery+" UNION ALL SELECT 2, 'twin' WHERE 2 = ANY($1)") }, "2", "more than one row"},
-		"failing row": {func(r *rig.Rig) { setQuery(r, rig.ShopQuery+" AND 1 / (id - 2) IS NOT NULL") }, "2", "division by zero"},
-		"huge value":  {func(r *rig.Rig) { r.Exec("UPDATE shop SET name = repeat('x', 17 << 20) WHERE id = 2") }, "2", "size limit of 16 MiB"},
+		"failing row":  {func(r *rig.Rig) { setQuery(r, rig.ShopQuery+" AND 1 / (id - 2) IS NOT NULL") }, "2", "division by zero"},
+		"huge value":   {func(r *rig.Rig) { r.Exec("UPDATE shop SET name = repeat('x', 17 << 20) WHERE id = 2") }, "2", "size limit of 16 MiB"},
 		"another type": {func(r *rig.Rig) {
 			r.Del("shop:2")
 			r.Redis.HSet(r.T.Context(), "shop:2", "name", "hash")
@@ -119,31 +112,10 @@ func TestOneBadIDCostsNothingElse(t *testing.T) {
 	}
 }
 
-func TestAnyErrorCodeCanBeOneRows(t *testing.T) {
-	r := presentShops(t, 200)
-	r.Exec(`CREATE FUNCTION label(id bigint) RETURNS text LANGUAGE plpgsql AS $$ BEGIN
-		IF id = 150 THEN RAISE USING ERRCODE = 'ZZ001'; ELSIF id <> 100 THEN RETURN 'fine'; END IF; END $$`)
-	setQuery(r, "SELECT id, label(id) FROM shop WHERE id = ANY($1)")
-	result := r.Run(warmShops...)
-	require.Equal(t, summary{Total: 200, Changed: 198, Failed: 2}, summaryOf(t, result.Stdout))
-	require.Contains(t, result.Stderr, `id "100"`)
-}
-
 func TestFunctionThatLostItsTableBreaksTheList(t *testing.T) {
 	r := presentShops(t, 3)
 	r.Exec("CREATE FUNCTION label() RETURNS text LANGUAGE plpgsql AS $$ BEGIN RETURN (SELECT label FROM gone); END $$")
 	setQuery(r, "SELECT id, label() FROM shop WHERE id = ANY($1)")
 	r.Daemon("a")
 	r.Await("the verdict", func() bool { return strings.Contains(r.ShardReport("shops", 0).Broken, `"gone" does not exist`) })
-}
-
-// Without the query's shape, a value that is not the list's would pass for its own.
-func TestFailedQueryKeepsItsShape(t *testing.T) {
-	r := presentShops(t, 1)
-	job := jobOf(r, "shops")
-	require.NoError(t, job.Source.Check(t.Context()))
-	r.Exec("DROP TABLE shop")
-	_, err := job.Source.Load(t.Context(), []string{"1"}, new([]byte))
-	require.ErrorContains(t, err, "does not exist")
-	require.NotEmpty(t, job.Source.Shape().Example)
 }

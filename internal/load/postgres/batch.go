@@ -13,52 +13,41 @@ import (
 
 // batch is the ids of one statement. Postgres is sent their distinct values: 7 and 007 have one.
 type batch struct {
-	ids       []batchID
+	ids       []string
 	integers  []int64
 	texts     []string
-	byInteger map[int64]int
+	byInteger map[int64]int // the position of the last id with that value
 	byText    map[string]int
-	lastID    []int // of each value
-}
-
-type batchID struct {
-	value    int // a position among the values
-	previous int // the id before it with the same value, or noID
-	err      error
+	previous  []int // for each id, the one before it with the same value, or noID
 }
 
 const noID = -1
 
-// newBatch parses the ids. A malformed one gets its error here, and never reaches
-// Postgres, where it would fail the whole statement.
+// newBatch leaves out the malformed ids, each of which would fail the whole statement.
 func (p *plan) newBatch(ids []string) *batch {
-	b := &batch{ids: make([]batchID, len(ids)), lastID: make([]int, 0, len(ids))}
+	b := &batch{ids: ids, previous: make([]int, len(ids))}
 	if p.matching == byInteger {
 		b.integers, b.byInteger = make([]int64, 0, len(ids)), make(map[int64]int, len(ids))
 	} else {
 		b.texts, b.byText = make([]string, 0, len(ids)), make(map[string]int, len(ids))
 	}
 	for i, id := range ids {
-		number, text, err := p.canonical(id)
-		switch {
-		case err != nil:
-			b.ids[i].err = err
-		case p.matching == byInteger:
-			addID(b, i, number, b.byInteger, &b.integers)
-		default:
-			addID(b, i, text, b.byText, &b.texts)
+		if number, text, err := p.canonical(id); err == nil && p.matching == byInteger {
+			b.previous[i] = addID(i, number, b.byInteger, &b.integers)
+		} else if err == nil {
+			b.previous[i] = addID(i, text, b.byText, &b.texts)
 		}
 	}
 	return b
 }
 
-func addID[T comparable](b *batch, i int, value T, positions map[T]int, values *[]T) {
-	at, seen := positions[value]
+func addID[T comparable](i int, value T, last map[T]int, values *[]T) (previous int) {
+	previous, seen := last[value]
 	if !seen {
-		at = len(*values)
-		positions[value], *values, b.lastID = at, append(*values, value), append(b.lastID, noID)
+		previous, *values = noID, append(*values, value)
 	}
-	b.ids[i], b.lastID[at] = batchID{value: at, previous: b.lastID[at]}, i
+	last[value] = i
+	return previous
 }
 
 func (p *plan) canonical(id string) (number int64, text string, err error) {
@@ -92,31 +81,31 @@ func (p *plan) bind(conn *pgx.Conn, b *batch) (param []byte, err error) {
 	}
 }
 
-// valueOf returns the position, among the batch's values, of a row's id.
-func (p *plan) valueOf(b *batch, wire [][]byte) (value int, found bool) {
+// lastIDOf returns the position of the last id that a row belongs to.
+func (p *plan) lastIDOf(b *batch, wire [][]byte) (i int, found bool) {
 	id := wire[0]
 	switch {
 	case p.matching == byNothing:
-		return 0, true
+		return len(b.ids) - 1, true
 	case p.matching == byPosition:
 		if position := wire[len(wire)-1]; position != nil {
-			return int(decodeInt(position)) - 1, true
+			return b.byText[b.texts[decodeInt(position)-1]], true
 		}
 		return 0, false
 	case id == nil:
 		return 0, false
 	case p.matching == byInteger && p.formats[0] == pgtype.BinaryFormatCode:
-		value, found = b.byInteger[decodeInt(id)]
-		return value, found
+		i, found = b.byInteger[decodeInt(id)]
+		return i, found
 	}
-	if value, found = b.byText[string(id)]; found {
-		return value, true
+	if i, found = b.byText[string(id)]; found {
+		return i, true
 	}
 	number, text, err := p.canonical(string(id))
 	if p.matching == byInteger {
-		value, found = b.byInteger[number]
+		i, found = b.byInteger[number]
 	} else {
-		value, found = b.byText[text]
+		i, found = b.byText[text]
 	}
-	return value, found && err == nil
+	return i, found && err == nil
 }

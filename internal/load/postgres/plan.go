@@ -27,7 +27,6 @@ type plan struct {
 	speed       *speed
 }
 
-// replan keeps the old plan until there is a new one.
 func (q *Query) replan(ctx context.Context) (*plan, error) {
 	query, err := q.db.describe(ctx, q.sql, &q.speed)
 	if err != nil {

@@ -85,25 +85,27 @@ func (p *plan) read(result *pgconn.ResultReader, b *batch, sink load.Sink) error
 	if err := sink.Begin(p.columns); err != nil {
 		return err
 	}
-	rows, cells, stray := make([]int, len(b.lastID)), make([]format.Cell, len(p.columns)), false
+	hasRow, cells, stray := make([]bool, len(b.ids)), make([]format.Cell, len(p.columns)), false
 	for result.NextRow() {
-		value, found := p.valueOf(b, result.Values())
-		if !found {
-			stray = true
-		} else if rows[value]++; rows[value] == 1 {
-			p.decode(result.Values(), cells)
-			for i := b.lastID[value]; i != noID; i = b.ids[i].previous {
+		i, found := p.lastIDOf(b, result.Values())
+		stray = stray || !found
+		p.decode(result.Values(), cells)
+		for ; found && i != noID; i = b.previous[i] {
+			if hasRow[i] {
+				sink.Fail(i, errTwoRows)
+			} else {
 				sink.Record(i, cells)
 			}
+			hasRow[i] = true
 		}
 	}
 	for i, id := range b.ids {
-		switch {
-		case id.err != nil:
-			sink.Fail(i, id.err)
-		case rows[id.value] > 1:
-			sink.Fail(i, errTwoRows)
-		case rows[id.value] == 0 && stray:
+		if hasRow[i] {
+			continue
+		}
+		if _, _, err := p.canonical(id); err != nil {
+			sink.Fail(i, err)
+		} else if stray {
 			sink.Fail(i, ErrStrayRow) // it may be this id's row, so the id is not known to be gone
 		}
 	}

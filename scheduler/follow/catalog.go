@@ -64,6 +64,7 @@ type table struct {
 	Carried   bool // by deletes
 	Type      string
 	Textual   bool
+	Enum      bool
 	Caseless  bool
 
 	// Memberships changes if the table leaves the publication, even for a moment.
@@ -71,7 +72,7 @@ type table struct {
 	Filtered    bool
 }
 
-func (t table) idType() idType { return idType{t.Type, t.Textual, t.Caseless} }
+func (t table) idType() idType { return idType{t.Type, t.Textual, t.Enum, t.Caseless} }
 
 //go:embed catalog.sql
 var catalogSQL string

@@ -15,7 +15,7 @@ SELECT entry, c.oid, format('%s.%I', c.relnamespace::regnamespace, c.relname), c
        current_setting('server_version_num')::int >= 180000 AND EXISTS (
            SELECT FROM pg_attribute WHERE attrelid = c.oid AND attnum = ANY (replica.columns) AND attgenerated <> ''),
        coalesce(quote_ident(a.attname), ''), coalesce(a.attgenerated <> '', false), coalesce(a.attnum = ANY (replica.columns), false),
-       coalesce(format_type(base.oid, -1), ''), coalesce(base.typcategory IN ('S', 'E'), false),
+       coalesce(format_type(base.oid, -1), ''), coalesce(base.typcategory IN ('S', 'E'), false), coalesce(base.typcategory = 'E', false),
        coalesce(base.typname = 'citext' OR NOT (SELECT collisdeterministic FROM pg_collation WHERE oid = a.attcollation), false),
        coalesce(published.memberships, ''), coalesce(published.filtered, false)
 FROM tree

@@ -88,8 +88,12 @@ func partsOf(id string) (parts []string) {
 
 // lookUp returns the texts that the column holds. It asks the source, since the follower's role may read no table.
 func (t *tail) lookUp(ctx context.Context, c column, texts []string) (map[string]bool, error) {
-	sql := fmt.Sprintf("SELECT asked.id FROM unnest($1::text[]) asked (id) WHERE EXISTS (SELECT FROM %s t WHERE t.%s = asked.id::%s)",
-		c.table, c.name, c.idType.name)
+	asked := "unnest($1::text[])"
+	if c.idType.enum { // a text that is no label would fail the cast, and so the statement
+		asked = fmt.Sprintf("(SELECT label::text FROM unnest(enum_range(NULL::%s)) label WHERE label::text = ANY($1::text[]))", c.idType.name)
+	}
+	sql := fmt.Sprintf("SELECT asked.id FROM %s asked (id) WHERE EXISTS (SELECT FROM %s t WHERE t.%s = asked.id::%s)",
+		asked, c.table, c.name, c.idType.name)
 	ctx, cancel := context.WithTimeout(ctx, lookUpTimeout)
 	defer cancel()
 	_, records, err := load.Records(ctx, t.session.Engine.Source.Query(sql, false), texts...)

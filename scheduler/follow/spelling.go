@@ -21,6 +21,7 @@ import (
 type idType struct {
 	name     string // as SQL spells it
 	textual  bool
+	enum     bool
 	caseless bool
 }
 

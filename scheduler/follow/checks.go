@@ -12,14 +12,14 @@ import (
 	"github.com/preheatd/preheatd/hotkeys"
 )
 
-// survey is what the followed database has, of all that some lists follow.
-type survey struct {
+// catalog is what the followed database has, of all that some lists follow.
+type catalog struct {
 	server
 	trees map[entry][]table
 }
 
-// takeSurvey fails if the server cannot be followed at all.
-func takeSurvey(ctx context.Context, tx pgx.Tx, lists []hotkeys.List) (s survey, err error) {
+// readCatalog fails if the server cannot be followed at all.
+func readCatalog(ctx context.Context, tx pgx.Tx, lists []hotkeys.List) (s catalog, err error) {
 	// The planner overrates the catalog query, and would spend far longer compiling than running it.
 	if _, err = tx.Exec(ctx, "SET LOCAL jit = off"); err != nil {
 		return s, err
@@ -90,7 +90,7 @@ func (p plan) equal(other plan) bool {
 }
 
 // plan refuses a list whose tables it would be harmful or pointless to publish.
-func (s survey) plan(list hotkeys.List) (plan, error) {
+func (s catalog) plan(list hotkeys.List) (plan, error) {
 	p := plan{publication: s.Version}
 	for _, text := range list.Follow {
 		e, err := parseEntry(text)
@@ -152,7 +152,7 @@ func (t table) check(column string, needsID bool) error {
 }
 
 // publishedPlan also refuses a list whose changes the publication does not send in full.
-func (s survey) publishedPlan(list hotkeys.List) (plan, error) {
+func (s catalog) publishedPlan(list hotkeys.List) (plan, error) {
 	const fix = `: run "preheatd follow setup"`
 	p, err := s.plan(list)
 	switch {

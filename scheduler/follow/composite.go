@@ -22,36 +22,36 @@ const (
 	lookUpTimeout = 2 * time.Second
 )
 
-// misfit refuses a list because a column's values are not its ids.
-func misfit(cause error) error {
+// notTheID refuses a list because a column's values are not its ids.
+func notTheID(cause error) error {
 	return &rebuild.BrokenError{Cause: fmt.Errorf("%w: follow a column that holds the whole id", cause)}
 }
 
 // checkComposite looks for columns that hold only a part of the id. Any id is
 // valid text, so there the type cannot tell, and the rows must. They are only
 // evidence, so a list that has any other column is still followed.
-func (t *tail) checkComposite(ctx context.Context, ids *hotkeys.IDSet) error {
+func (l *listFollower) checkComposite(ctx context.Context, ids *hotkeys.IDSet) error {
 	sample := ids.Sample(compositeSample)
 	var partial []error
-	for _, c := range t.plan.columns {
+	for _, c := range l.plan.columns {
 		if !c.idType.textual {
 			continue
 		}
-		if id, part := t.findPart(ctx, c, sample); part != "" {
-			partial = append(partial, misfit(fmt.Errorf("%s holds none of the sampled ids, but parts of them, such as %q of %q", c, part, id)))
+		if id, part := l.findPart(ctx, c, sample); part != "" {
+			partial = append(partial, notTheID(fmt.Errorf("%s holds none of the sampled ids, but parts of them, such as %q of %q", c, part, id)))
 		}
 	}
-	if len(partial) == len(t.plan.columns) && len(sample) >= leastSample {
+	if len(partial) == len(l.plan.columns) && len(sample) >= leastSample {
 		return partial[0]
 	}
 	for _, err := range partial {
-		t.log.Warn("a followed column refreshes nothing", zap.Error(err))
+		l.log.Warn("a followed column refreshes nothing", zap.Error(err))
 	}
 	return nil
 }
 
 // findPart returns an example if the column has none of the ids, and a part of most.
-func (t *tail) findPart(ctx context.Context, c column, ids []string) (id, part string) {
+func (l *listFollower) findPart(ctx context.Context, c column, ids []string) (id, part string) {
 	var parts []string
 	for _, id := range ids {
 		parts = append(parts, partsOf(id)...)
@@ -59,10 +59,10 @@ func (t *tail) findPart(ctx context.Context, c column, ids []string) (id, part s
 	if len(parts) == 0 {
 		return "", ""
 	}
-	if whole, err := t.lookUp(ctx, c, ids); err != nil || len(whole) > 0 {
+	if whole, err := l.lookUp(ctx, c, ids); err != nil || len(whole) > 0 {
 		return "", "" // an error, such as no grant on the table, only means that it cannot be known
 	}
-	found, _ := t.lookUp(ctx, c, parts)
+	found, _ := l.lookUp(ctx, c, parts)
 	withPart := 0
 	for _, candidate := range ids {
 		own := partsOf(candidate)
@@ -87,7 +87,7 @@ func partsOf(id string) (parts []string) {
 }
 
 // lookUp returns the texts that the column holds. It asks the source, since the follower's role may read no table.
-func (t *tail) lookUp(ctx context.Context, c column, texts []string) (map[string]bool, error) {
+func (l *listFollower) lookUp(ctx context.Context, c column, texts []string) (map[string]bool, error) {
 	asked := "unnest($1::text[])"
 	if c.idType.enum { // a text that is no label would fail the cast, and so the statement
 		asked = fmt.Sprintf("(SELECT label::text FROM unnest(enum_range(NULL::%s)) label WHERE label::text = ANY($1::text[]))", c.idType.name)
@@ -96,7 +96,7 @@ func (t *tail) lookUp(ctx context.Context, c column, texts []string) (map[string
 		asked, c.table, c.name, c.idType.name)
 	ctx, cancel := context.WithTimeout(ctx, lookUpTimeout)
 	defer cancel()
-	_, records, err := load.Records(ctx, t.session.Engine.Source.Query(sql, false), texts...)
+	_, records, err := load.Records(ctx, l.session.Engine.Source.Query(sql, false), texts...)
 	if err != nil {
 		return nil, err
 	}

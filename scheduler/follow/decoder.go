@@ -11,9 +11,9 @@ import (
 
 // route takes the changes of one table to one list.
 type route struct {
-	tail   *tail
-	column string
-	fold   fold
+	follower *listFollower
+	column   string
+	fold     fold
 }
 
 // routes is by the table's OID.
@@ -38,13 +38,13 @@ func (h *hints) add(id string) {
 
 func (h *hints) lose(why string) { h.ids, h.lost = nil, why }
 
-// decoder turns pgoutput's messages into hints, and hands each transaction's to the gate.
+// decoder turns pgoutput's messages into hints, and hands each transaction's to the barrier.
 type decoder struct {
 	routes    *atomic.Pointer[routes]
-	gate      *gate
+	barrier   *visibilityBarrier
 	relations map[uint32]*pglogrepl.RelationMessage
 	// open is the transaction being read. It is nil until that has a change.
-	open map[*tail]*hints
+	open map[*listFollower]*hints
 }
 
 func (d *decoder) decode(ctx context.Context, data []byte) error {
@@ -56,7 +56,7 @@ func (d *decoder) decode(ctx context.Context, data []byte) error {
 	case *pglogrepl.RelationMessage:
 		d.relations[m.RelationID] = m
 	case *pglogrepl.BeginMessage:
-		d.gate.arriving.Store(m.Xid)
+		d.barrier.arriving.Store(m.Xid)
 	case *pglogrepl.InsertMessage:
 		d.row(m.RelationID, false, nil, m.Tuple)
 	case *pglogrepl.UpdateMessage:
@@ -66,7 +66,7 @@ func (d *decoder) decode(ctx context.Context, data []byte) error {
 	case *pglogrepl.TruncateMessage:
 		for _, oid := range m.RelationIDs {
 			for _, r := range d.routesOf(oid) {
-				d.hintsFor(r.tail).lose("a followed table was truncated")
+				d.hintsFor(r.follower).lose("a followed table was truncated")
 			}
 		}
 	case *pglogrepl.CommitMessage:
@@ -77,24 +77,24 @@ func (d *decoder) decode(ctx context.Context, data []byte) error {
 
 func (d *decoder) routesOf(oid uint32) []route {
 	if d.open == nil {
-		d.open = map[*tail]*hints{}
+		d.open = map[*listFollower]*hints{}
 	}
 	return (*d.routes.Load())[oid]
 }
 
-func (d *decoder) hintsFor(t *tail) *hints {
-	if d.open[t] == nil {
-		d.open[t] = &hints{ids: map[string]struct{}{}}
+func (d *decoder) hintsFor(l *listFollower) *hints {
+	if d.open[l] == nil {
+		d.open[l] = &hints{ids: map[string]struct{}{}}
 	}
-	return d.open[t]
+	return d.open[l]
 }
 
 // row notes the ids that a row had before and after a change.
 func (d *decoder) row(oid uint32, existed bool, before, after *pglogrepl.TupleData) {
 	const partOfIdentity = 1
 	for _, r := range d.routesOf(oid) {
-		h := d.hintsFor(r.tail)
-		if r.tail.list.KeyPattern.Single() {
+		h := d.hintsFor(r.follower)
+		if r.follower.list.KeyPattern.Single() {
 			h.add("")
 			continue
 		}
@@ -112,22 +112,22 @@ func (d *decoder) row(oid uint32, existed bool, before, after *pglogrepl.TupleDa
 				continue
 			}
 			if value, valid := r.fold(string(row.Columns[at].Data)); valid {
-				r.tail.matcher.match(value, h.add)
+				r.follower.matcher.match(value, h.add)
 			}
 		}
 	}
 }
 
 // commit passes on even a transaction with no hints, since a list that starts
-// now must wait for it. See [gate.afterEarlier].
+// now must wait for it. See [visibilityBarrier.afterEarlier].
 func (d *decoder) commit(ctx context.Context) {
 	if all := d.open; all != nil {
-		d.gate.submit(ctx, waiter{xid: d.gate.arriving.Load(), release: func() {
-			for t, h := range all {
-				t.deliver(h)
+		d.barrier.submit(ctx, waiter{xid: d.barrier.arriving.Load(), release: func() {
+			for l, h := range all {
+				l.deliver(h)
 			}
 		}})
 	}
 	d.open = nil
-	d.gate.arriving.Store(noTransaction)
+	d.barrier.arriving.Store(noTransaction)
 }

@@ -5,12 +5,12 @@
 // engine and its swap. So a hint that is repeated, late or out of order does no
 // harm, and neither does a second follower.
 //
-//	stream ─ decoder ─ gate ─┬─ queue ─ pump   (one tail for each list)
-//	                         └─ queue ─ pump
+//	stream ─ decoder ─ barrier ─┬─ queue ─ refresh   (one listFollower for each list)
+//	                            └─ queue ─ refresh
 //
 // What does harm is a hint that is lost, or acted on too soon. Postgres sends a
 // commit once it is in the log, which can be before a new snapshot shows it, so
-// the gate holds each until one does. And whatever may have lost a hint ends in a
+// the barrier holds each until one does. And whatever may have lost a hint ends in a
 // reload of the list: a start, a TRUNCATE, a full queue, a failed load, or a
 // change to the tables or the publication.
 package follow

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"go.uber.org/zap"
+	"golang.org/x/time/rate"
 
 	"github.com/preheatd/preheatd/hotkeys"
 	"github.com/preheatd/preheatd/internal/connect"
@@ -34,17 +35,20 @@ type Config struct {
 // Follower follows commits whenever it is run. It holds no connection otherwise.
 type Follower struct {
 	Config
-	pace pace
+	backoff reloadBackoff
 
 	mu sync.Mutex
 	// problems has "" for each list that is being followed.
 	problems map[string]string
-	logged   map[string]time.Time // when each list's last problem was logged
+	warnings map[string]*rate.Sometimes // for each list that has a problem
 }
 
 // New returns a follower that is not running.
 func New(config Config) *Follower {
-	return &Follower{Config: config, pace: pace{last: map[string]pacedReload{}}, problems: map[string]string{}, logged: map[string]time.Time{}}
+	return &Follower{
+		Config: config, backoff: reloadBackoff{last: map[string]backoffState{}},
+		problems: map[string]string{}, warnings: map[string]*rate.Sometimes{},
+	}
 }
 
 // Wants reports whether a list asks to be followed now.
@@ -56,11 +60,11 @@ func (f *Follower) wanted() []hotkeys.List {
 
 const (
 	firstReconnect, lastReconnect = 100 * time.Millisecond, 2 * time.Second
-	// plainConnections lets the gate go on while the checks run.
+	// plainConnections lets the barrier go on while the checks run.
 	plainConnections = 2
 	queryTimeout     = 10 * time.Second
-	// complainEvery spaces a list's warnings.
-	complainEvery = 10 * time.Second
+	// warnEvery spaces a list's warnings.
+	warnEvery = 10 * time.Second
 )
 
 // Run follows until ctx ends, or until it has failed for Patience to open a
@@ -121,13 +125,17 @@ func (f *Follower) setProblem(list string, err error) {
 	defer f.mu.Unlock()
 	if err == nil {
 		f.problems[list] = ""
-		delete(f.logged, list)
+		delete(f.warnings, list)
 		f.Log.Info("following commits", zap.String("list", list))
 		return
 	}
-	if f.problems[list] != err.Error() && time.Since(f.logged[list]) > complainEvery {
-		f.logged[list] = time.Now()
-		f.Log.Warn("commits are not followed, so values are only as fresh as the ttl", zap.String("list", list), zap.Error(err))
+	if f.warnings[list] == nil {
+		f.warnings[list] = &rate.Sometimes{Interval: warnEvery}
+	}
+	if f.problems[list] != err.Error() {
+		f.warnings[list].Do(func() {
+			f.Log.Warn("commits are not followed, so values are only as fresh as the ttl", zap.String("list", list), zap.Error(err))
+		})
 	}
 	f.problems[list] = err.Error()
 }

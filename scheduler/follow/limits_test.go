@@ -37,13 +37,13 @@ func TestALargeTransactionTakesBoundedMemory(t *testing.T) {
 		for id := range registered {
 			require.NoError(t, ids.Add([]byte(strconv.Itoa(id))))
 		}
-		list := &tail{list: hotkeys.List{KeyPattern: "shop:*"}, queue: newQueue(never), owed: make(chan string, 1)}
+		list := &listFollower{list: hotkeys.List{KeyPattern: "shop:*"}, queue: newQueue(never), owed: make(chan string, 1)}
 		list.matcher.adopt(&index{ids: ids})
 		d := decoder{
-			routes: new(atomic.Pointer[routes]), gate: &gate{inbox: make(chan waiter, 1)},
+			routes: new(atomic.Pointer[routes]), barrier: &visibilityBarrier{inbox: make(chan waiter, 1)},
 			relations: map[uint32]*pglogrepl.RelationMessage{1: {Columns: []*pglogrepl.RelationMessageColumn{{Name: "id"}}}},
 		}
-		d.routes.Store(&routes{1: {{tail: list, column: "id", fold: foldInteger}}})
+		d.routes.Store(&routes{1: {{follower: list, column: "id", fold: foldInteger}}})
 
 		before := liveBytes()
 		for id := range rows {
@@ -54,7 +54,7 @@ func TestALargeTransactionTakesBoundedMemory(t *testing.T) {
 		require.Less(t, liveBytes()-before, int64(1<<20))
 		d.commit(t.Context())
 		require.Empty(t, list.owed, "a reload was asked for before the commit was visible")
-		(<-d.gate.inbox).release()
+		(<-d.barrier.inbox).release()
 		taken, _ := list.queue.Take(rows)
 		if registered > maxQueued {
 			require.Len(t, list.owed, 1)
@@ -66,7 +66,7 @@ func TestALargeTransactionTakesBoundedMemory(t *testing.T) {
 }
 
 func TestAFullQueueAsksForAReload(t *testing.T) {
-	list := &tail{queue: newQueue(never), owed: make(chan string, 1)}
+	list := &listFollower{queue: newQueue(never), owed: make(chan string, 1)}
 	full := &hints{ids: map[string]struct{}{}}
 	for id := range maxQueued {
 		full.add(strconv.Itoa(id))
@@ -111,7 +111,7 @@ func TestIDsOutOfReachWaitAside(t *testing.T) {
 
 func TestReloadsAreSpacedWhileTheyKeepComing(t *testing.T) {
 	for ids, most := range map[int]int{100: 66, 1_000_000: 18} {
-		p, began, reloads := pace{last: map[string]pacedReload{}}, time.Now(), 0
+		p, began, reloads := reloadBackoff{last: map[string]backoffState{}}, time.Now(), 0
 		for now := began; now.Sub(began) < 10*time.Minute; now = now.Add(100 * time.Millisecond) {
 			if !now.Before(p.next("shops")) {
 				p.record("shops", ids, now)

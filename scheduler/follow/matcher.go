@@ -21,7 +21,7 @@ const rememberFor = 3 * time.Minute
 type matcher struct {
 	mu            sync.Mutex
 	index         *index // nil until the ids have been read
-	recent, older sketch
+	recent, older bloomFilter
 	turnedAt      time.Time
 }
 
@@ -76,20 +76,20 @@ func (m *matcher) forget() {
 	}
 }
 
-// sketch is a set of fixed size. The more it is given, the more often it claims a value that it was not.
-type sketch []uint64
+// bloomFilter is a set of fixed size. The more it is given, the more often it claims a value that it was not.
+type bloomFilter []uint64
 
-const sketchBits = 1 << 20
+const bloomFilterBits = 1 << 20
 
-func (s *sketch) add(value string) {
+func (s *bloomFilter) add(value string) {
 	if *s == nil {
-		*s = make(sketch, sketchBits/64)
+		*s = make(bloomFilter, bloomFilterBits/64)
 	}
-	bit := xxhash.Sum64String(value) % sketchBits
+	bit := xxhash.Sum64String(value) % bloomFilterBits
 	(*s)[bit/64] |= 1 << (bit % 64)
 }
 
-func (s sketch) mayHave(value string) bool {
-	bit := xxhash.Sum64String(value) % sketchBits
+func (s bloomFilter) mayHave(value string) bool {
+	bit := xxhash.Sum64String(value) % bloomFilterBits
 	return s != nil && s[bit/64]&(1<<(bit%64)) != 0
 }

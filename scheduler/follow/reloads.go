@@ -16,23 +16,23 @@ const slowStart = 3 * time.Second
 var errWaiting = errors.New("following cannot begin until the transactions that are open on the server have ended")
 
 // reload notes that a reload is owed.
-func (t *tail) reload(why string) {
+func (l *listFollower) reload(why string) {
 	select {
-	case t.owed <- why:
+	case l.owed <- why:
 	default:
 	}
 }
 
-// awaitEarlier waits until a reload would see every commit that the tail did not.
-func (t *tail) awaitEarlier(ctx context.Context) error {
+// awaitEarlier waits until a reload would see every commit that the list follower did not.
+func (l *listFollower) awaitEarlier(ctx context.Context) error {
 	visible := make(chan struct{})
-	t.session.gate.afterEarlier(ctx, func() { close(visible) })
+	l.session.barrier.afterEarlier(ctx, func() { close(visible) })
 	for slow := time.After(slowStart); ; {
 		select {
 		case <-visible:
 			return nil
 		case <-slow:
-			t.session.setProblem(t.list.Name, errWaiting)
+			l.session.setProblem(l.list.Name, errWaiting)
 		case <-ctx.Done():
 			return ctx.Err()
 		}
@@ -40,39 +40,39 @@ func (t *tail) awaitEarlier(ctx context.Context) error {
 }
 
 // requestReloads asks the runners for each reload that is owed, beginning with one for the start.
-func (t *tail) requestReloads(ctx context.Context) error {
-	s, name := t.session, t.list.Name
-	if err := t.awaitEarlier(ctx); err != nil {
+func (l *listFollower) requestReloads(ctx context.Context) error {
+	s, name := l.session, l.list.Name
+	if err := l.awaitEarlier(ctx); err != nil {
 		return err
 	}
 	s.setProblem(name, nil)
-	t.reload("following began")
+	l.reload("following began")
 	for {
 		var why string
 		select {
-		case why = <-t.owed:
+		case why = <-l.owed:
 		case <-ctx.Done():
 			return ctx.Err()
 		}
-		if pause.For(ctx, time.Until(s.pace.next(name))) != nil {
+		if pause.For(ctx, time.Until(s.backoff.next(name))) != nil {
 			return ctx.Err()
 		}
 		select {
-		case <-t.owed: // this request serves for that cause too
+		case <-l.owed: // this request serves for that cause too
 		default:
 		}
-		if err := t.requestReload(ctx); err != nil {
+		if err := l.requestReload(ctx); err != nil {
 			return err
 		}
-		s.pace.record(name, int(t.size.Load()), time.Now())
-		t.log.Info("requested a reload", zap.String("because", why))
+		s.backoff.record(name, int(l.size.Load()), time.Now())
+		l.log.Info("requested a reload", zap.String("because", why))
 	}
 }
 
 // requestReload keeps trying. The request may belong on a dead cluster node, and
 // hints for the other nodes must go on meanwhile.
-func (t *tail) requestReload(ctx context.Context) error {
-	s, name := t.session, t.list.Name
+func (l *listFollower) requestReload(ctx context.Context) error {
+	s, name := l.session, l.list.Name
 	for failed := false; ctx.Err() == nil; failed = true {
 		err := s.Engine.Coord.RequestReload(ctx, name)
 		if (err != nil || failed) && ctx.Err() == nil {

@@ -22,11 +22,11 @@ var errNothingToFollow = errors.New("no list can be followed")
 // session is the life of one slot.
 type session struct {
 	*Follower
-	pool   *pgxpool.Pool
-	stream *stream
-	gate   *gate
-	routes atomic.Pointer[routes]
-	tails  map[string]*tail
+	pool      *pgxpool.Pool
+	stream    *stream
+	barrier   *visibilityBarrier
+	routes    atomic.Pointer[routes]
+	followers map[string]*listFollower
 }
 
 // followed is a list that has passed its checks.
@@ -37,8 +37,8 @@ type followed struct {
 
 func (f *Follower) newSession(pool *pgxpool.Pool) *session {
 	s := &session{
-		Follower: f, pool: pool, stream: newStream(), tails: map[string]*tail{},
-		gate: &gate{pool: pool, inbox: make(chan waiter, gateBacklog)},
+		Follower: f, pool: pool, stream: newStream(), followers: map[string]*listFollower{},
+		barrier: &visibilityBarrier{pool: pool, inbox: make(chan waiter, barrierBacklog)},
 	}
 	s.routes.Store(&routes{})
 	return s
@@ -54,14 +54,14 @@ func (s *session) run(ctx context.Context) error {
 		if err := s.stream.open(ctx, s.URL); err != nil {
 			return err
 		}
-		parts.Go(func() error { return s.gate.run(ctx) })
-		d := decoder{routes: &s.routes, gate: s.gate, relations: map[uint32]*pglogrepl.RelationMessage{}}
+		parts.Go(func() error { return s.barrier.run(ctx) })
+		d := decoder{routes: &s.routes, barrier: s.barrier, relations: map[uint32]*pglogrepl.RelationMessage{}}
 		return s.stream.read(ctx, func(message []byte) error { return d.decode(ctx, message) })
 	})
 	parts.Go(func() error { return s.supervise(ctx) })
 	err := parts.Wait()
-	for _, t := range s.tails {
-		s.retire(t, false)
+	for _, l := range s.followers {
+		s.retire(l, false)
 	}
 	return err
 }
@@ -80,8 +80,8 @@ func (s *session) awaitList(ctx context.Context) error {
 	return errNothingToFollow
 }
 
-// supervise keeps a tail for each list that passes its checks. Tails may start
-// before the stream does, since the gate holds their reloads until it has.
+// supervise keeps a list follower for each list that passes its checks. They may start
+// before the stream does, since the barrier holds their reloads until it has.
 func (s *session) supervise(ctx context.Context) error {
 	for {
 		position := s.stream.received.Load()
@@ -105,9 +105,9 @@ func (s *session) check(ctx context.Context) (map[string]followed, error) {
 	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
 	lists := s.wanted()
-	var found survey
+	var found catalog
 	err := pgx.BeginFunc(ctx, s.pool, func(tx pgx.Tx) (err error) {
-		if found, err = takeSurvey(ctx, tx, lists); err != nil {
+		if found, err = readCatalog(ctx, tx, lists); err != nil {
 			return err
 		}
 		return s.checkRetained(ctx, tx)
@@ -122,8 +122,8 @@ func (s *session) check(ctx context.Context) (map[string]followed, error) {
 			ready[list.Name] = followed{list, p}
 			continue
 		}
-		if t := s.tails[list.Name]; t != nil {
-			t.stop() // or it might yet report that all is well
+		if l := s.followers[list.Name]; l != nil {
+			l.stop() // or it might yet report that all is well
 		}
 		s.setProblem(list.Name, err)
 	}
@@ -146,52 +146,52 @@ func (s *session) checkRetained(ctx context.Context, tx pgx.Tx) error {
 
 func (s *session) reconcile(ctx context.Context, ready map[string]followed) {
 	changed := false
-	for name, t := range s.tails {
+	for name, l := range s.followers {
 		now, wanted := ready[name]
-		if wanted && now.list.RunsLike(t.list) && now.plan.equal(t.plan) && !t.dueForRetry(now.list) {
-			t.latest.Store(&now.list)
+		if wanted && now.list.RunsLike(l.list) && now.plan.equal(l.plan) && !l.dueForRetry(now.list) {
+			l.latest.Store(&now.list)
 			continue
 		}
-		s.retire(t, wanted)
-		delete(s.tails, name)
+		s.retire(l, wanted)
+		delete(s.followers, name)
 		changed = true
 	}
-	var added []*tail
+	var added []*listFollower
 	for name, now := range ready {
-		if s.tails[name] == nil {
-			s.tails[name] = s.newTail(now.list, now.plan)
-			added, changed = append(added, s.tails[name]), true
+		if s.followers[name] == nil {
+			s.followers[name] = s.newListFollower(now.list, now.plan)
+			added, changed = append(added, s.followers[name]), true
 		}
 	}
 	if changed {
 		s.reroute()
 	}
-	for _, t := range added {
-		t.start(ctx)
+	for _, l := range added {
+		l.start(ctx)
 	}
 }
 
-// retire stops a tail. If its list was edited, it may have written a value of
+// retire stops a list follower. If its list was edited, it may have written a value of
 // the old definition after the runner had reloaded that key. So another reload
 // is due, which a successor would begin with.
-func (s *session) retire(t *tail, hasSuccessor bool) {
-	t.stop()
-	s.noLongerFollowing(t.list.Name)
+func (s *session) retire(l *listFollower, hasSuccessor bool) {
+	l.stop()
+	s.noLongerFollowing(l.list.Name)
 	if !hasSuccessor && slices.ContainsFunc(s.Lists(), func(list hotkeys.List) bool {
-		return list.Name == t.list.Name && list.Definition() != t.list.Definition()
+		return list.Name == l.list.Name && list.Definition() != l.list.Definition()
 	}) {
 		ctx, cancel := context.WithTimeout(context.Background(), time.Second)
 		defer cancel()
-		_ = s.Engine.Coord.RequestReload(ctx, t.list.Name) // failing that, the ttl bounds it
+		_ = s.Engine.Coord.RequestReload(ctx, l.list.Name) // failing that, the ttl bounds it
 	}
 }
 
 func (s *session) reroute() {
 	next := routes{}
-	for _, t := range s.tails {
-		for _, o := range t.plan.origins {
+	for _, l := range s.followers {
+		for _, o := range l.plan.origins {
 			fold, _ := o.idType.fold()
-			next[o.oid] = append(next[o.oid], route{tail: t, column: o.column, fold: fold})
+			next[o.oid] = append(next[o.oid], route{follower: l, column: o.column, fold: fold})
 		}
 	}
 	s.routes.Store(&next)

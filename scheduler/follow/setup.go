@@ -34,7 +34,7 @@ func Setup(ctx context.Context, pool *pgxpool.Pool, lists []hotkeys.List, dryRun
 		if _, err := tx.Exec(ctx, "SELECT pg_advisory_xact_lock(hashtext('preheatd follow setup')); SET LOCAL lock_timeout = '10s'"); err != nil {
 			return err
 		}
-		s, err := takeSurvey(ctx, tx, lists)
+		s, err := readCatalog(ctx, tx, lists)
 		if err != nil {
 			return err
 		}

@@ -13,14 +13,14 @@ import (
 )
 
 const (
-	gateBacklog                      = 4096
+	barrierBacklog                   = 4096
 	firstRecheck, lastRecheck        = 200 * time.Microsecond, 100 * time.Millisecond
 	noTransaction             uint32 = 0
 )
 
-// gate holds each commit until a new snapshot shows it. That is usually at once,
+// visibilityBarrier holds each commit until a new snapshot shows it. That is usually at once,
 // but a commit that waits for a synchronous standby is sent long before.
-type gate struct {
+type visibilityBarrier struct {
 	pool  *pgxpool.Pool
 	inbox chan waiter
 	// arriving is the transaction that the decoder is reading, if any.
@@ -33,23 +33,23 @@ type waiter struct {
 	release func()
 }
 
-func (g *gate) submit(ctx context.Context, w waiter) {
+func (b *visibilityBarrier) submit(ctx context.Context, w waiter) {
 	select {
-	case g.inbox <- w:
+	case b.inbox <- w:
 	case <-ctx.Done():
 	}
 }
 
 // afterEarlier calls release once a new snapshot shows every commit that the
 // decoder has seen any part of, and every one from before the stream began.
-func (g *gate) afterEarlier(ctx context.Context, release func()) {
-	g.submit(ctx, waiter{xid: g.arriving.Load(), inOrder: true, release: release})
+func (b *visibilityBarrier) afterEarlier(ctx context.Context, release func()) {
+	b.submit(ctx, waiter{xid: b.arriving.Load(), inOrder: true, release: release})
 }
 
 // run must begin after the stream does.
-func (g *gate) run(ctx context.Context) error {
+func (b *visibilityBarrier) run(ctx context.Context) error {
 	// A commit that came too early for the slot has a lower id than this.
-	start, err := g.ask(ctx, "SELECT pg_current_xact_id()::text")
+	start, err := b.ask(ctx, "SELECT pg_current_xact_id()::text")
 	if err != nil {
 		return err
 	}
@@ -67,13 +67,13 @@ func (g *gate) run(ctx context.Context) error {
 		case <-ctx.Done():
 			return ctx.Err()
 		case <-recheck:
-		case w := <-g.inbox:
+		case w := <-b.inbox:
 			waiting, pause = append(waiting, w), firstRecheck/2
-			for range len(g.inbox) {
-				waiting = append(waiting, <-g.inbox)
+			for range len(b.inbox) {
+				waiting = append(waiting, <-b.inbox)
 			}
 		}
-		text, err := g.ask(ctx, "SELECT pg_current_snapshot()::text")
+		text, err := b.ask(ctx, "SELECT pg_current_snapshot()::text")
 		if err != nil {
 			return err
 		}
@@ -96,10 +96,10 @@ func releaseVisible(waiting []waiter, now snapshot, earlierHidden bool) (rest []
 	})
 }
 
-func (g *gate) ask(ctx context.Context, sql string) (answer string, err error) {
+func (b *visibilityBarrier) ask(ctx context.Context, sql string) (answer string, err error) {
 	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
-	if err := g.pool.QueryRow(ctx, sql).Scan(&answer); err != nil {
+	if err := b.pool.QueryRow(ctx, sql).Scan(&answer); err != nil {
 		return "", fmt.Errorf("ask which commits are visible: %w", err)
 	}
 	return answer, nil

@@ -75,7 +75,7 @@ type index struct {
 }
 
 const (
-	respellBatch = 5000
+	aliasBatch = 5000
 	// mostRejected bounds the statements spent on finding the ids that Postgres cannot read.
 	mostRejected = 1000
 )
@@ -88,21 +88,21 @@ func newIndex(ctx context.Context, pool *pgxpool.Pool, ids *hotkeys.IDSet, colum
 			continue
 		}
 		done[c.idType] = true
-		r := respelling{index: x, pool: pool, idType: c.idType}
-		for from := 0; from < ids.Len(); from += respellBatch {
-			if err := r.add(ctx, ids.Range(from, min(from+respellBatch, ids.Len()))); err != nil {
+		r := aliasFinder{index: x, pool: pool, idType: c.idType}
+		for from := 0; from < ids.Len(); from += aliasBatch {
+			if err := r.add(ctx, ids.Range(from, min(from+aliasBatch, ids.Len()))); err != nil {
 				return nil, fmt.Errorf("read the ids as values of %s, which is %s: %w", c, c.idType.name, err)
 			}
 		}
 		if r.valid == 0 && ids.Len() > 0 {
-			return nil, misfit(fmt.Errorf("no id of the list, such as %q, is a value of %s, which is %s", ids.At(0), c, c.idType.name))
+			return nil, notTheID(fmt.Errorf("no id of the list, such as %q, is a value of %s, which is %s", ids.At(0), c, c.idType.name))
 		}
 	}
 	return x, nil
 }
 
-// respelling adds the aliases of one type.
-type respelling struct {
+// aliasFinder adds the aliases of one type.
+type aliasFinder struct {
 	*index
 	pool            *pgxpool.Pool
 	idType          idType
@@ -110,7 +110,7 @@ type respelling struct {
 }
 
 // add leaves out the ids that are no value of the type.
-func (r *respelling) add(ctx context.Context, ids []string) error {
+func (r *aliasFinder) add(ctx context.Context, ids []string) error {
 	err := r.addAll(ctx, ids)
 	if err == nil {
 		return nil
@@ -122,14 +122,14 @@ func (r *respelling) add(ctx context.Context, ids []string) error {
 		Perm:         rand.Perm,
 	})
 	if isMalformed(err) {
-		return misfit(fmt.Errorf("more than %d are malformed: %w", mostRejected, err))
+		return notTheID(fmt.Errorf("more than %d are malformed: %w", mostRejected, err))
 	}
 	return err
 }
 
 func isMalformed(err error) bool { return pgerrcode.IsDataException(sqlstate.Of(err)) }
 
-func (r *respelling) addAll(ctx context.Context, ids []string) error {
+func (r *aliasFinder) addAll(ctx context.Context, ids []string) error {
 	fold, needsServer := r.idType.fold()
 	texts := ids
 	if needsServer {
@@ -153,7 +153,7 @@ func (r *respelling) addAll(ctx context.Context, ids []string) error {
 	return nil
 }
 
-func (r *respelling) asPostgresWrites(ctx context.Context, ids []string) (texts []string, err error) {
+func (r *aliasFinder) asPostgresWrites(ctx context.Context, ids []string) (texts []string, err error) {
 	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
 	err = r.pool.QueryRow(ctx, `SELECT array_agg(format('%s', id::`+r.idType.name+`) ORDER BY n)

@@ -1,0 +1,200 @@
+package follow
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"go.uber.org/zap"
+	"golang.org/x/sync/errgroup"
+	"golang.org/x/time/rate"
+
+	"github.com/preheatd/preheatd/hotkeys"
+	"github.com/preheatd/preheatd/internal/pause"
+	"github.com/preheatd/preheatd/rebuild"
+)
+
+// The waits after a list has failed. Finding again that its ids or keys are unfit takes reading all its ids.
+const retryAfterFailure, retryAfterRefusal = 2 * time.Second, 30 * time.Second
+
+// listFollower follows one list, for one definition and one plan. It begins with a
+// reload, so whatever goes wrong, ending it and starting another loses nothing.
+type listFollower struct {
+	session *session
+	list    hotkeys.List
+	latest  atomic.Pointer[hotkeys.List] // for the revision of its ids
+	plan    plan
+	log     *zap.Logger
+
+	matcher matcher
+	queue   *queue
+	owed    chan string // the cause of a reload that is yet to be requested
+	size    atomic.Int64
+
+	warnings rate.Sometimes
+	sampled  bool // checkComposite has seen some ids
+
+	cancel  context.CancelFunc
+	done    chan struct{}
+	err     error // these two are set before done is closed
+	endedAt time.Time
+}
+
+func (s *session) newListFollower(list hotkeys.List, p plan) *listFollower {
+	l := &listFollower{
+		session: s, list: list, plan: p, log: s.Log.With(zap.String("list", list.Name)),
+		owed: make(chan string, 1), done: make(chan struct{}), warnings: rate.Sometimes{Interval: warnEvery},
+		queue: newQueue(func(id string) bool { return s.Engine.Coord.OnDeadNode(list.KeyPattern.Key(id)) }),
+	}
+	l.latest.Store(&list)
+	return l
+}
+
+// start must come after the decoder has been given the list follower's routes.
+func (l *listFollower) start(ctx context.Context) {
+	ctx, l.cancel = context.WithCancel(ctx)
+	go func() {
+		defer close(l.done)
+		l.err = l.run(ctx)
+		l.endedAt = time.Now()
+		if ctx.Err() == nil {
+			l.session.setProblem(l.list.Name, l.err)
+		}
+	}()
+}
+
+func (l *listFollower) stop() {
+	l.cancel()
+	<-l.done
+}
+
+// dueForRetry reports whether the list follower has ended, and another may do better for the list as it is now.
+func (l *listFollower) dueForRetry(now hotkeys.List) bool {
+	select {
+	case <-l.done:
+	default:
+		return false
+	}
+	wait := retryAfterFailure
+	_, refused := errors.AsType[*rebuild.BrokenError](l.err)
+	if (refused || errors.Is(l.err, hotkeys.ErrTooManyIDs)) && now.IDsRevision == l.list.IDsRevision && now.IDsQuery == l.list.IDsQuery {
+		wait = retryAfterRefusal
+	}
+	return time.Since(l.endedAt) >= wait
+}
+
+func (l *listFollower) run(ctx context.Context) error {
+	engine := l.session.Engine
+	job, err := engine.Job(l.list)
+	if err != nil {
+		return err
+	}
+	if err := job.Source.Check(ctx); err != nil {
+		return err
+	}
+	ids := engine.IDs.Subscribe(l.list.Name, 0, 1)
+	defer ids.Close()
+	if _, err := l.updateIDs(ctx, job, ids); err != nil {
+		return err
+	}
+
+	pump := rebuild.Pump{Job: job, Feed: l.queue, Workers: l.session.Workers, Insist: true}
+	parts, ctx := errgroup.WithContext(ctx)
+	pump.OnBatch = func(batch *rebuild.Batch, ended []rebuild.Ending, _ int) {
+		if ctx.Err() == nil {
+			l.session.Observe(l.list.Name, batch)
+			l.finish(batch, ended)
+		}
+	}
+	parts.Go(func() error { return pump.Run(ctx) })
+	parts.Go(func() error { return l.keepIDs(ctx, job, ids) })
+	parts.Go(func() error { return l.requestReloads(ctx) })
+	parts.Go(func() error { return l.retryHeld(ctx) })
+	return parts.Wait()
+}
+
+func (l *listFollower) keepIDs(ctx context.Context, job *rebuild.Job, ids *hotkeys.Subscription) error {
+	for pause.For(ctx, l.session.CheckEvery/4) == nil {
+		current, err := l.updateIDs(ctx, job, ids)
+		if err != nil {
+			return err
+		}
+		if current {
+			l.matcher.forget()
+		}
+	}
+	return ctx.Err()
+}
+
+// updateIDs adopts the ids if they have changed. If only ids_query fails, they are not current, and the runner reports it.
+func (l *listFollower) updateIDs(ctx context.Context, job *rebuild.Job, ids *hotkeys.Subscription) (current bool, err error) {
+	change, readErr := ids.Update(ctx, *l.latest.Load())
+	if change.IDs == nil {
+		return false, readErr
+	}
+	if change.IDs != change.Before {
+		err = l.adopt(ctx, job, change.IDs)
+	}
+	return readErr == nil, err
+}
+
+// adopt checks a new set of ids, and matches commits against it from now on.
+func (l *listFollower) adopt(ctx context.Context, job *rebuild.Job, ids *hotkeys.IDSet) error {
+	if err := job.VetUnlessKnown(ctx, hotkeys.AllOf(ids)); err != nil {
+		return err
+	}
+	l.size.Store(int64(ids.Len()))
+	if l.list.KeyPattern.Single() {
+		return nil
+	}
+	if !l.sampled {
+		l.sampled = ids.Len() >= leastSample
+		if err := l.checkComposite(ctx, ids); err != nil {
+			return err
+		}
+	}
+	next, err := newIndex(ctx, l.session.pool, ids, l.plan.columns)
+	if err != nil {
+		return err
+	}
+	if late := l.matcher.adopt(next); len(late.ids) > 0 || late.lost != "" {
+		l.session.barrier.afterEarlier(ctx, func() { l.deliver(late) })
+	}
+	return nil
+}
+
+// deliver takes the hints of a commit that is visible.
+func (l *listFollower) deliver(h *hints) {
+	if h.lost != "" {
+		l.reload(h.lost)
+	} else if !l.queue.add(h.ids) {
+		l.reload("too many changed ids were waiting")
+	}
+}
+
+func (l *listFollower) retryHeld(ctx context.Context) error {
+	for pause.For(ctx, l.session.CheckEvery) == nil {
+		if !l.queue.retryHeld() {
+			l.reload("too many changed ids were waiting for a cluster node")
+		}
+	}
+	return ctx.Err()
+}
+
+func (l *listFollower) finish(batch *rebuild.Batch, ended []rebuild.Ending) {
+	for _, end := range ended {
+		if end.Replaces == rebuild.Skipped { // or else its flight ended when it was filled
+			l.queue.finish(end.ID, end.Outcome == rebuild.Superseded)
+		}
+		if end.Outcome != rebuild.Failed {
+			continue
+		}
+		// A reload would not mend a bad row. The commit that does is a hint again.
+		if slices.ContainsFunc(batch.Results, func(r rebuild.Result) bool { return r.Transient || r.Outcome == rebuild.Retry }) {
+			l.reload("a changed id could not be refreshed")
+		}
+		l.warnings.Do(func() { l.log.Warn("a changed id cannot be refreshed", zap.String("id", end.ID), zap.Error(end.Err)) })
+	}
+}

@@ -29,7 +29,8 @@ type step struct {
 // kind is what the steps of one call have in common.
 type kind struct {
 	action   Action
-	flags    string
+	guard    Guard
+	renew    bool
 	fillLife int64
 }
 
@@ -37,24 +38,40 @@ func (k kind) compare(other kind) int {
 	if k == other {
 		return 0
 	}
-	return cmp.Or(cmp.Compare(k.action, other.action), cmp.Compare(k.flags, other.flags), cmp.Compare(k.fillLife, other.fillLife))
+	return cmp.Or(cmp.Compare(k.action, other.action), cmp.Compare(k.flags(), other.flags()), cmp.Compare(k.fillLife, other.fillLife))
+}
+
+// flags is swap.lua's ARGV[2].
+func (k kind) flags() string {
+	flags := [...]string{SameValue: "vr", SameValueAndExpiry: "ver", SameExpiry: "er", Untouched: "ver"}[k.guard]
+	if !k.renew {
+		return flags[:len(flags)-1]
+	}
+	return flags
+}
+
+func (k kind) comparesValue() bool  { return k.action != Fill && k.guard != SameExpiry }
+func (k kind) comparesExpiry() bool { return k.guard != SameValue }
+
+func stepsOf(changes []Change) []step {
+	steps := make([]step, len(changes))
+	for i := range changes {
+		steps[i] = newStep(changes, i)
+	}
+	return steps
 }
 
 func newStep(changes []Change, position int) step {
 	c := &changes[position]
 	s := step{Change: c, kind: kind{action: c.Action}, position: position, before: textOf(c.Before.Value), bytes: textOf(c.Value)}
-	switch {
-	case c.Action == Fill:
+	if c.Action == Fill {
 		s.fillLife = c.Time
-	case c.CompareExpiry && c.KeepNoTTL:
-		s.flags = "ek"
-	case c.CompareExpiry:
-		s.flags = "e"
-	case c.KeepNoTTL:
-		s.flags = "k"
+		return s
 	}
-	if c.Action == Set && len(s.before) == len(s.bytes) {
-		if from, to := differingSpan(s.before, s.bytes); to-from <= len(s.bytes)/2 {
+	s.guard, s.renew = c.Guard, c.Renew
+	if c.Action == Set && s.comparesValue() && len(s.before) == len(s.bytes) {
+		// An empty patch that moves no expiry would be no write, and so break no WATCH.
+		if from, to := differingSpan(s.before, s.bytes); to-from <= len(s.bytes)/2 && (from < to || c.Time > 0) {
 			s.action, s.offset, s.bytes = patch, from, s.bytes[from:to]
 		}
 	}
@@ -111,7 +128,7 @@ func (c call) arguments(verb string, lua *string) arguments {
 	if c.leaseKey != "" {
 		args[2], args = len(c.steps)+1, append(args, c.leaseKey)
 	}
-	args = append(args, &actionNames[first.action], &first.flags, "", "")
+	args = append(args, &actionNames[first.action], first.flags(), "", "")
 	if sharedTime {
 		args[len(args)-2] = &first.Time
 	}
@@ -121,10 +138,10 @@ func (c call) arguments(verb string, lua *string) arguments {
 
 	for i := range c.steps {
 		s := &c.steps[i]
-		if s.action != Fill {
+		if s.comparesValue() {
 			args = append(args, &s.before)
 		}
-		if s.action != Fill && s.CompareExpiry {
+		if s.comparesExpiry() {
 			args = append(args, &s.Before.ExpireAt)
 		}
 		if s.action == Set || s.action == Fill || s.action == patch {

@@ -30,6 +30,15 @@ type Snapshot struct {
 // Present reports whether the key exists.
 func (s Snapshot) Present() bool { return s.ExpireAt != Absent }
 
+// endlessExpiry is in the year 5138. Stored data may spell "no TTL" with an expiry from then on.
+const endlessExpiry = 100_000_000_000_000
+
+// Persistent reports whether the key is known to have no TTL.
+func (s Snapshot) Persistent() bool { return s.ExpireAt == NoExpiry || s.ExpireAt >= endlessExpiry }
+
+// HasTTL reports whether the key is known to expire.
+func (s Snapshot) HasTTL() bool { return s.ExpireAt > 0 && s.ExpireAt < endlessExpiry }
+
 // Capture reads the value and the expiry of each key.
 //
 // The two are not read in one step, and need not be: a write between them

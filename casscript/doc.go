@@ -12,13 +12,10 @@
 // No lock takes part in this, so a stalled lock holder can do no harm.
 //
 // The comparison covers the whole stored value, since an application may edit
-// a value and keep its version field. Where bytes can repeat, it covers the
-// key's expiry too.
-//
-// Step 4 cannot refuse A if the key was absent in step 1 and deleted in step 3:
-// Redis keeps no trace of that. So a write to an absent key is provisional. It
-// has a short life, which marks it for whoever meets it next, and it becomes
-// ordinary only through a read that begins [SettleAfter] later.
+// a value and keep its version field. Where bytes can repeat, a [Guard] adds the
+// key's expiry, or a [Watch]. Step 4 cannot refuse A if the key was absent in
+// step 1 and deleted in step 3: Redis keeps no trace of that. Package policy
+// chooses the guard, and says what follows where none is enough.
 //
 // All times are epoch milliseconds on Redis's clock.
 package casscript

@@ -68,7 +68,7 @@ func TestLeaseGuardsTheSwap(t *testing.T) {
 		changes = append(changes, casscript.Change{Key: key, Action: casscript.Fill, Value: []byte("ours"), Time: 30_000})
 	}
 	changes = append(changes, casscript.Change{
-		Key: "present", Action: casscript.Set, Before: store.Capture(ctx, keys[4:])[0], CompareExpiry: true,
+		Key: "present", Action: casscript.Set, Before: store.Capture(ctx, keys[4:])[0], Guard: casscript.SameValueAndExpiry,
 		Value: []byte("ours"), Time: casscript.NoExpiry,
 	})
 	var outcomes []casscript.Outcome

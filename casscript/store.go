@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/redis/go-redis/v9"
+	"golang.org/x/sync/semaphore"
 )
 
 // Store reads and changes cached keys. Its client must read from masters.
@@ -15,12 +16,18 @@ type Store struct {
 	cluster bool
 	clock   atomic.Pointer[clockReading]
 	syncing atomic.Bool
+	// watches leaves half of the connections to others, as a watch keeps its own during a load.
+	watches *semaphore.Weighted
 }
 
 // New returns a store on a single server, a Sentinel master or a cluster.
 func New(rdb redis.UniversalClient) *Store {
 	_, cluster := rdb.(*redis.ClusterClient)
-	return &Store{rdb: rdb, cluster: cluster}
+	watches := 1
+	if single, ok := rdb.(*redis.Client); ok {
+		watches = max(1, single.Options().PoolSize/2)
+	}
+	return &Store{rdb: rdb, cluster: cluster, watches: semaphore.NewWeighted(int64(watches))}
 }
 
 // keysPerCommand is how many keys one command may name. On a cluster,

@@ -12,9 +12,9 @@ import (
 type Action uint8
 
 const (
-	// Set replaces a present key's value. Time is its expiry, or NoExpiry.
+	// Set replaces a present key's value. Time is its expiry, NoExpiry or KeepTTL.
 	Set Action = iota
-	// Fill writes an absent key provisionally. Time is its lifetime.
+	// Fill writes an absent key. Time is its lifetime, and its expiry a multiple of FillGrain.
 	Fill
 	// Delete removes a present key.
 	Delete
@@ -24,22 +24,35 @@ const (
 	Shorten
 )
 
+const (
+	// KeepTTL as the Time of a Set leaves the key's expiry as it is.
+	KeepTTL int64 = 0
+	// FillGrain is in milliseconds.
+	FillGrain = 128
+)
+
+// Guard is what must be as it was captured, for a [Change] to apply.
+type Guard uint8
+
+// The guards.
+const (
+	SameValue Guard = iota
+	SameValueAndExpiry
+	SameExpiry
+	// Untouched is SameValueAndExpiry, and no write since a [Store.Watch] began.
+	Untouched
+)
+
 // Change is one guarded action.
 type Change struct {
 	Key    string
 	Action Action
+	Guard  Guard
+	// Renew lets Time only postpone an expiry: a longer TTL stays, and so does the lack of one.
+	Renew  bool
 	Before Snapshot
-	// CompareExpiry makes the expiry part of the version, for bytes that can repeat.
-	CompareExpiry bool
-	// KeepNoTTL makes Set leave a key that has no TTL without one, whatever Time is.
-	KeepNoTTL bool
-	Value     []byte
-	Time      int64 // milliseconds; see the actions
-}
-
-// ExpiryChange gives a key another expiry, if both its value and its expiry are still as captured.
-func ExpiryChange(key string, before Snapshot, expireAt int64) Change {
-	return Change{Key: key, Action: Expire, Before: before, CompareExpiry: true, Time: expireAt}
+	Value  []byte
+	Time   int64 // milliseconds; see the actions
 }
 
 // Outcome says what became of a [Change].
@@ -71,10 +84,7 @@ var swapScript = newScript(swapSource)
 
 // Swap applies each change whose key is still as captured. Keys must be distinct.
 func (s *Store) Swap(ctx context.Context, changes []Change) []Result {
-	steps, results := make([]step, len(changes)), make([]Result, len(changes))
-	for i := range changes {
-		steps[i] = newStep(changes, i)
-	}
+	steps, results := stepsOf(changes), make([]Result, len(changes))
 	s.run(ctx, swapScript, s.splitIntoCalls(s.swapLarge(ctx, steps, results)), results)
 	return results
 }

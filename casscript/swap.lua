@@ -2,10 +2,10 @@
 --
 -- KEYS:    the keys.
 -- ARGV[1]: the action: set, patch, fill, delete, expire or shorten.
--- ARGV[2]: flags. 'e': the captured expiry is compared as well as the value.
---          'k': a key that has no TTL keeps none.
+-- ARGV[2]: flags. 'v': the captured value is compared. 'e': the captured expiry is.
+--          'r': the time only postpones an expiry, and adds none.
 -- ARGV[3]: the time for all keys, or '' if each has its own. For fill and
---          shorten it is a lifetime; otherwise an expiry, or '-1' for none.
+--          shorten it is a lifetime; otherwise an expiry, '-1' for none, or '0' to keep it.
 -- ARGV[4]: likewise, the offset of a patch.
 -- Then, for each key, those of these that the above call for:
 --          captured value, captured expiry, new bytes, time, offset.
@@ -20,7 +20,7 @@ local reply, at = nil, 5
 if action == 'fill' then
   local now = call('TIME')
   local expiry = now[1] * 1000 + math.floor(now[2] / 1000) + sharedTime
-  expiry = expiry - expiry % 128 -- MarkSpan
+  expiry = expiry - expiry % 128 -- FillGrain
   local spelled = string.format('%.0f', expiry)
   for i = 1, #KEYS do
     if not call('SET', KEYS[i], ARGV[i + 4], 'NX', 'PXAT', spelled) then
@@ -31,15 +31,17 @@ if action == 'fill' then
   return reply or expiry
 end
 
-local compareExpiry = ARGV[2] == 'e' or ARGV[2] == 'ek'
-local keepNoTTL = ARGV[2] == 'k' or ARGV[2] == 'ek'
+local compareValue, compareExpiry, renew = ARGV[2]:find('v'), ARGV[2]:find('e'), ARGV[2]:find('r')
 local writes = action == 'set' or action == 'patch'
 -- MGET gives false for an absent key and for another type. Neither equals a string.
 local current = call('MGET', unpack(KEYS))
 for i = 1, #KEYS do
   local key, bytes, time, offset = KEYS[i], '', sharedTime, sharedOffset
-  local same = current[i] == ARGV[at]
-  at = at + 1
+  local same = current[i]
+  if compareValue then
+    same = same == ARGV[at]
+    at = at + 1
+  end
   if compareExpiry then
     same = same and call('PEXPIRETIME', key) == tonumber(ARGV[at])
     at = at + 1
@@ -71,9 +73,9 @@ for i = 1, #KEYS do
     end
     if time == '-1' then
       call('PERSIST', key)
-    elseif keepNoTTL then
-      call('PEXPIREAT', key, time, 'XX')
-    else
+    elseif renew then
+      call('PEXPIREAT', key, time, 'GT') -- no TTL counts as an infinite one
+    elseif time ~= '0' then
       call('PEXPIREAT', key, time)
     end
   end

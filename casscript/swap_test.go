@@ -75,11 +75,12 @@ func TestSwapAgreesWithAModel(t *testing.T) {
 				switch meddling := random.IntN(9); {
 				case meddling == 0:
 					write(i, modelKey{append(bytes.Clone(snap.Value), '0'), hour})
+					applies[i] = snap.ExpireAt == hour && changes[i].Guard == casscript.SameExpiry
 				case meddling == 1 && snap.Present():
 					write(i, modelKey{expireAt: casscript.Absent})
 				case meddling == 2 && snap.Present():
 					write(i, modelKey{snap.Value, hour + 1})
-					applies[i] = !changes[i].CompareExpiry
+					applies[i] = changes[i].Guard == casscript.SameValue
 				default:
 					applies[i] = true
 				}
@@ -104,16 +105,16 @@ func TestSwapAgreesWithAModel(t *testing.T) {
 
 func randomChange(random *rand.Rand, key string, snap casscript.Snapshot, hour int64) casscript.Change {
 	change := casscript.Change{
-		Key: key, Before: snap, CompareExpiry: random.IntN(2) == 0, KeepNoTTL: random.IntN(2) == 0,
-		Time: []int64{casscript.NoExpiry, hour + 5, hour + random.Int64N(1000)}[random.IntN(3)],
+		Key: key, Before: snap, Guard: casscript.Guard(random.IntN(3)), Renew: random.IntN(2) == 0,
+		Time: []int64{casscript.NoExpiry, casscript.KeepTTL, hour + 5, hour - 500 + random.Int64N(1000)}[random.IntN(4)],
 	}
 	switch choice := random.IntN(6); {
 	case !snap.Present():
-		change.Action, change.Value, change.Time = casscript.Fill, randomBytes(random, 30), 30_000
+		change.Guard, change.Action, change.Value, change.Time = casscript.SameValue, casscript.Fill, randomBytes(random, 30), 30_000
 	case choice == 0:
 		change.Action = casscript.Delete
 	case choice == 1:
-		change.Action, change.KeepNoTTL = casscript.Expire, false
+		change.Action = casscript.Expire
 	case choice == 2:
 		change.Value = randomBytes(random, random.IntN(600))
 	default:
@@ -123,15 +124,17 @@ func randomChange(random *rand.Rand, key string, snap casscript.Snapshot, hour i
 }
 
 func applied(change casscript.Change, before modelKey, result casscript.Result) modelKey {
+	if change.Action == casscript.Expire {
+		change.Value = before.value
+	}
 	switch {
 	case change.Action == casscript.Fill:
 		return modelKey{change.Value, result.ExpireAt}
 	case change.Action == casscript.Delete:
 		return modelKey{expireAt: casscript.Absent}
-	case change.Action == casscript.Expire:
-		return modelKey{before.value, change.Time}
-	case change.KeepNoTTL && before.expireAt == casscript.NoExpiry:
-		return modelKey{change.Value, casscript.NoExpiry}
+	case change.Time == casscript.KeepTTL,
+		change.Renew && change.Time > 0 && (before.expireAt == casscript.NoExpiry || before.expireAt > change.Time):
+		return modelKey{change.Value, before.expireAt}
 	default:
 		return modelKey{change.Value, change.Time}
 	}
@@ -159,24 +162,12 @@ func TestAnotherTypeIsSeenAndSpared(t *testing.T) {
 	require.Equal(t, "hash", rdb.Type(ctx, "hash").Val())
 }
 
-func TestFillIsMarkedAndOrdinaryWritesAreNot(t *testing.T) {
+func TestFillEndsOnTheGrainWithinItsLife(t *testing.T) {
 	t.Parallel()
-	store, ctx, life := casscript.New(rig.Redis(t).Client()), t.Context(), casscript.ProvisionalLife.Milliseconds()
-	before, err := store.Now(ctx)
-	require.NoError(t, err)
-	store.Swap(ctx, []casscript.Change{{Key: "key", Action: casscript.Fill, Value: []byte("x"), Time: life}})
-	settleAt, provisional := store.Capture(ctx, []string{"key"})[0].SettleAt(store.EstimateNow(), life)
-	require.True(t, provisional)
-	require.GreaterOrEqual(t, settleAt, before+casscript.SettleAfter.Milliseconds())
-
-	for at := before + 5000; at < before+5000+2*casscript.MarkSpan; at++ {
-		value := fmt.Append(nil, at)
-		sealed := casscript.Snapshot{Value: value, ExpireAt: casscript.Seal(value, at)}
-		require.True(t, sealed.Sealed())
-		require.InDelta(t, at-casscript.MarkSpan/2, sealed.ExpireAt, casscript.MarkSpan/2)
-		for _, snap := range []casscript.Snapshot{sealed, {ExpireAt: casscript.Unmarked(at)}} {
-			_, provisional := snap.SettleAt(before, life)
-			require.False(t, provisional)
-		}
-	}
+	rdb, ctx := rig.Redis(t).Client(), t.Context()
+	before := rdb.Time(ctx).Val().UnixMilli()
+	filled := casscript.New(rdb).Swap(ctx, []casscript.Change{{Key: "key", Action: casscript.Fill, Value: []byte("x"), Time: 30_000}})[0]
+	require.Zero(t, filled.ExpireAt%casscript.FillGrain)
+	require.Greater(t, filled.ExpireAt, before+30_000-casscript.FillGrain)
+	require.LessOrEqual(t, filled.ExpireAt, rdb.Time(ctx).Val().UnixMilli()+30_000)
 }

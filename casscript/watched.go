@@ -9,54 +9,41 @@ import (
 	"github.com/redis/go-redis/v9"
 )
 
-// Lua hashes every string that it meets, which for a large value costs Redis
-// more than all the rest of a refresh. So a large value is compared here:
+// A transaction compares keys here, and not in Lua:
 //
 //  1. WATCH the keys.
 //  2. Read them again, and refuse those that differ from their snapshots.
 //  3. Write the others in MULTI. Redis runs it only if no key was touched since step 1.
 //
-// If Redis declines, the script decides for each key.
+// With a load between steps 1 and 2, that shows even a value that went from A to B
+// and back. Without one it serves large values: Lua hashes every string that it
+// meets, which for those costs Redis more than all the rest of a refresh.
 
 const (
-	// watchedBytes is the size from which that pays for its round trips.
-	watchedBytes = 2 << 10
-	// keysPerWatch is modest because Redis 7 takes quadratic time to watch keys.
-	keysPerWatch = 256
+	// largeBytes is the size from which a transaction pays for its round trips.
+	largeBytes = 2 << 10
+	// KeysPerWatch is modest because Redis 7 takes quadratic time to watch keys.
+	KeysPerWatch = 256
 )
 
-// swapLarge carries out the steps that rewrite a large value, and returns those left for the script.
-func (s *Store) swapLarge(ctx context.Context, steps []step, results []Result) (left []step) {
-	// On a cluster, each key would need round trips of its own.
-	if s.cluster || !slices.ContainsFunc(steps, step.large) {
-		return steps
+// Watch is a connection that notices any write to some keys.
+type Watch struct{ tx *redis.Tx }
+
+// Watch calls work while the keys are watched. Its argument is nil if there are no keys,
+// or if WATCH is not to be had: it is not allowed, or on a cluster needs a connection for each key.
+func (s *Store) Watch(ctx context.Context, keys []string, work func(*Watch)) {
+	watched := false
+	if len(keys) > 0 && !s.cluster && s.watches.Acquire(ctx, 1) == nil {
+		_ = s.watch(ctx, keys, func(w *Watch) error { watched = true; work(w); return nil }) // work's own calls meet any outage
+		s.watches.Release(1)
 	}
-	var large []step
-	for _, step := range steps {
-		if step.large() {
-			large = append(large, step)
-		} else {
-			left = append(left, step)
-		}
+	if !watched {
+		work(nil)
 	}
-	for part := range slices.Chunk(large, keysPerWatch) {
-		if err := s.swapWatched(ctx, part, results); answered(err) {
-			left = append(left, part...)
-		} else if err != nil {
-			fail(part, err, results)
-		}
-	}
-	return left
 }
 
-func (s step) large() bool { return s.Action == Set && len(s.before) >= watchedBytes }
-
-// swapWatched is sent once: go-redis keeps a transaction on one connection, and fails it if that breaks.
-func (s *Store) swapWatched(ctx context.Context, steps []step, results []Result) error {
-	keys := make([]string, len(steps))
-	for i := range steps {
-		keys[i] = steps[i].Key
-	}
+// watch sends nothing twice: go-redis keeps a transaction on one connection, and fails it if that breaks.
+func (s *Store) watch(ctx context.Context, keys []string, work func(*Watch) error) error {
 	return s.rdb.Watch(ctx, func(tx *redis.Tx) error {
 		// If an ACL refused MULTI, the writes that follow it in the pipeline would run unguarded.
 		if _, err := tx.TxPipelined(ctx, func(trial redis.Pipeliner) error { return trial.Time(ctx).Err() }); err != nil {
@@ -65,22 +52,86 @@ func (s *Store) swapWatched(ctx context.Context, steps []step, results []Result)
 		if err := tx.Watch(ctx, keys...).Err(); err != nil {
 			return err
 		}
-		same, err := stillSame(ctx, tx.Pipeline(), steps)
-		if err != nil {
-			return err
-		}
-		writes := tx.TxPipeline()
-		for i := range steps {
-			outcome := Refused
-			if same[i] {
-				outcome = Applied
-				steps[i].queueWrite(ctx, writes)
-			}
-			results[steps[i].position] = Result{Outcome: outcome}
-		}
-		_, err = writes.Exec(ctx)
-		return err
+		return work(&Watch{tx})
 	})
+}
+
+// Swap applies the changes whose guard is [Untouched], or refuses them all if any
+// watched key was written. It passes the others to swap. Call it once; w may be nil.
+func (w *Watch) Swap(ctx context.Context, changes []Change, swap func(context.Context, []Change) []Result) []Result {
+	if w == nil {
+		return swap(ctx, changes)
+	}
+	results := make([]Result, len(changes))
+	watched, others := partition(stepsOf(changes), func(s step) bool { return s.Guard == Untouched })
+	if err := w.commit(ctx, watched, results); errors.Is(err, redis.TxFailedErr) {
+		for _, s := range watched {
+			results[s.position] = Result{Outcome: Refused}
+		}
+	} else if err != nil {
+		fail(watched, err, results)
+	}
+	rest := make([]Change, len(others))
+	for n, s := range others {
+		rest[n] = *s.Change
+	}
+	for n, result := range swap(ctx, rest) {
+		results[others[n].position] = result
+	}
+	return results
+}
+
+func partition(steps []step, chosen func(step) bool) (in, out []step) {
+	for _, s := range steps {
+		if chosen(s) {
+			in = append(in, s)
+		} else {
+			out = append(out, s)
+		}
+	}
+	return in, out
+}
+
+// swapLarge carries out the steps that rewrite a large value, and returns those left for the script.
+func (s *Store) swapLarge(ctx context.Context, steps []step, results []Result) []step {
+	if s.cluster || !slices.ContainsFunc(steps, step.large) {
+		return steps
+	}
+	large, left := partition(steps, step.large)
+	for part := range slices.Chunk(large, KeysPerWatch) {
+		keys := make([]string, len(part))
+		for i := range part {
+			keys[i] = part[i].Key
+		}
+		if err := s.watch(ctx, keys, func(w *Watch) error { return w.commit(ctx, part, results) }); answered(err) {
+			left = append(left, part...) // Redis declined, so the script decides for each key
+		} else if err != nil {
+			fail(part, err, results)
+		}
+	}
+	return left
+}
+
+func (s step) large() bool {
+	return s.Action == Set && s.comparesValue() && len(s.before) >= largeBytes
+}
+
+func (w *Watch) commit(ctx context.Context, steps []step, results []Result) error {
+	same, err := stillSame(ctx, w.tx.Pipeline(), steps)
+	if err != nil {
+		return err
+	}
+	writes := w.tx.TxPipeline()
+	for i := range steps {
+		outcome := Refused
+		if same[i] {
+			outcome = Applied
+			steps[i].queueWrite(ctx, writes)
+		}
+		results[steps[i].position] = Result{Outcome: outcome}
+	}
+	_, err = writes.Exec(ctx)
+	return err
 }
 
 var rereads = sync.Pool{New: func() any { return new([]byte) }}
@@ -100,7 +151,7 @@ func stillSame(ctx context.Context, pipe redis.Pipeliner, steps []step) ([]bool,
 		n := len(steps[i].before)
 		values[i], room = redis.NewZeroCopyStringCmd(ctx, room[:n+1:n+1], "getrange", steps[i].Key, 0, n), room[n+1:]
 		_ = pipe.Process(ctx, values[i])
-		if steps[i].CompareExpiry {
+		if steps[i].comparesExpiry() {
 			expiries[i] = redis.NewIntCmd(ctx, "pexpiretime", steps[i].Key)
 			_ = pipe.Process(ctx, expiries[i])
 		}
@@ -115,19 +166,23 @@ func stillSame(ctx context.Context, pipe redis.Pipeliner, steps []step) ([]bool,
 	return same, nil
 }
 
-// queueWrite is swap.lua's set and patch.
+// queueWrite is swap.lua's delete, set and patch.
 func (s *step) queueWrite(ctx context.Context, pipe redis.Pipeliner) {
-	if s.action == patch {
+	switch s.action {
+	case Delete:
+		pipe.Del(ctx, s.Key)
+		return
+	case patch:
 		pipe.SetRange(ctx, s.Key, int64(s.offset), s.bytes)
-	} else {
+	default:
 		pipe.Set(ctx, s.Key, s.bytes, redis.KeepTTL)
 	}
 	switch {
 	case s.Time == NoExpiry:
 		pipe.Persist(ctx, s.Key)
-	case s.KeepNoTTL:
-		pipe.Do(ctx, "pexpireat", s.Key, s.Time, "xx")
-	default:
+	case s.Renew:
+		pipe.Do(ctx, "pexpireat", s.Key, s.Time, "gt")
+	case s.Time != KeepTTL:
 		pipe.Do(ctx, "pexpireat", s.Key, s.Time)
 	}
 }

@@ -111,3 +111,49 @@ func TestTransactionIsNotResent(t *testing.T) {
 	require.Zero(t, k.direct.Exists(ctx, "a").Val())
 	require.Equal(t, oldLarge, k.direct.Get(ctx, "b").Val())
 }
+
+func TestWatchShowsAValueThatComesBack(t *testing.T) {
+	t.Parallel()
+	same := casscript.Change{Key: "a", Guard: casscript.SameValueAndExpiry, Value: []byte("A"), Time: casscript.NoExpiry}
+	for name, c := range map[string]struct {
+		meddle func(context.Context, *redis.Client)
+		want   string
+	}{
+		"left alone": {func(context.Context, *redis.Client) {}, "B"},
+		"put back":   {func(ctx context.Context, rdb *redis.Client) { rdb.Set(ctx, "a", "A", 0) }, "A"},
+		"confirmed by another job": {func(ctx context.Context, rdb *redis.Client) {
+			change := same
+			change.Before = casscript.Snapshot{Value: []byte("A"), ExpireAt: casscript.NoExpiry}
+			casscript.New(rdb).Swap(ctx, []casscript.Change{change})
+		}, "A"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			rdb, ctx := rig.Redis(t).Client(), t.Context()
+			require.NoError(t, rdb.MSet(ctx, "a", "A", "gone", "", "other", "A").Err())
+			store := casscript.New(rdb)
+			snaps := store.Capture(ctx, []string{"a", "gone", "other"})
+			store.Watch(ctx, []string{"a", "gone"}, func(w *casscript.Watch) {
+				c.meddle(ctx, rdb)
+				w.Swap(ctx, []casscript.Change{
+					{Key: "a", Guard: casscript.Untouched, Before: snaps[0], Value: []byte("B"), Time: casscript.NoExpiry},
+					{Key: "gone", Guard: casscript.Untouched, Before: snaps[1], Action: casscript.Delete},
+					{Key: "other", Before: snaps[2], Value: []byte("B")},
+				}, store.Swap)
+			})
+			require.Equal(t, c.want, rdb.Get(ctx, "a").Val())
+			require.Equal(t, c.want == "A", rdb.Exists(ctx, "gone").Val() == 1)
+			require.Equal(t, "B", rdb.Get(ctx, "other").Val())
+		})
+	}
+}
+
+func TestWatchIsNotToBeHad(t *testing.T) {
+	k, ctx := newLargeKeys(t), t.Context()
+	for acl, want := range map[string]bool{"+watch": true, "-watch": false, "-multi": false} {
+		require.NoError(t, k.direct.ACLSetUser(ctx, "swapper", "+@all", acl).Err())
+		var had []bool
+		k.store.Watch(ctx, []string{"a"}, func(w *casscript.Watch) { had = append(had, w != nil) })
+		require.Equal(t, []bool{want}, had, acl)
+	}
+}

@@ -6,12 +6,16 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/redis/go-redis/v9"
+	"golang.org/x/sync/semaphore"
+	"golang.org/x/time/rate"
 
 	"github.com/preheatd/preheatd/casscript"
 	"github.com/preheatd/preheatd/internal/format"
+	"github.com/preheatd/preheatd/internal/policy"
 )
 
 var (
@@ -32,14 +36,17 @@ type Cache[K ID, V any] struct {
 	format  *format.Format
 	codec   codec[V]
 	load    Loader[K, V]
-	// keepPersistent: HardTTL was left to its default, so a key without a TTL gets none.
-	keepPersistent bool
+	rules   *policy.Rules
 
 	misses, rebuilds, shortenings *pool[K]
 	// A slot is held until the loader returns, so one that hangs still counts towards the cap.
 	missSlots, rebuildSlots chan struct{}
-	backoff                 *backoff
-	counters                counters
+	// One failed batch probes at a time, and each probe that fails takes from the limit.
+	probeTurn    *semaphore.Weighted
+	probeLimit   atomic.Pointer[rate.Limiter]
+	pauses       pauses
+	dependencies *dependencies
+	counters     counters
 
 	// ctx ends with Close. Shared work runs under it, and never under one caller's context.
 	ctx     context.Context
@@ -64,15 +71,22 @@ func New[K ID, V any](rdb redis.UniversalClient, load Loader[K, V], config Confi
 	if err := config.check(format); err != nil {
 		return nil, err
 	}
+	config = config.withDefaults()
+	rules, err := policy.New(policy.Settings{
+		Format: format, TTL: config.TTL, HardTTL: config.HardTTL, NoRow: string(config.NoRow), NoRowTTL: config.NotFoundTTL,
+	})
+	if err != nil {
+		return nil, fmt.Errorf("invalid HardTTL or NoRow: %w", err)
+	}
 	c := &Cache[K, V]{
-		config:         config.withDefaults(format),
-		rdb:            rdb,
-		store:          casscript.New(rdb),
-		pattern:        parseKeyPattern[K](config.KeyPattern),
-		format:         format,
-		codec:          newCodec[V](format.Raw()),
-		load:           load,
-		keepPersistent: config.HardTTL == 0 && format.HasExpiry(),
+		config:  config,
+		rdb:     rdb,
+		store:   casscript.New(rdb),
+		pattern: parseKeyPattern[K](config.KeyPattern),
+		format:  format,
+		codec:   newCodec[V](format.Raw()),
+		load:    load,
+		rules:   rules,
 	}
 	_, c.cluster = rdb.(*redis.ClusterClient)
 	c.start()
@@ -96,27 +110,32 @@ func checkClient(rdb redis.UniversalClient) error {
 
 func (c *Cache[K, V]) start() {
 	c.ctx, c.cancel = context.WithCancel(context.Background())
-	c.backoff = newBackoff(c.config.QueueSize)
+	c.pauses.limit, c.pauses.keys = c.config.QueueSize, map[string]pause{}
+	c.dependencies, c.probeTurn = new(dependencies), semaphore.NewWeighted(1)
+	c.probeLimit.Store(newProbeLimit())
 	c.missSlots = make(chan struct{}, c.config.MaxLoads)
 	c.rebuildSlots = make(chan struct{}, c.config.MaxRebuilds)
-	c.misses = newPool(&c.workers, c.serveMisses, poolLimits{workers: c.config.MaxLoads, batch: c.config.BatchSize})
-	background := poolLimits{workers: c.config.MaxRebuilds, batch: c.config.BatchSize, queue: c.config.QueueSize, gather: gatherFor}
-	c.rebuilds = newPool(&c.workers, c.rebuild, background)
-	c.shortenings = newPool(&c.workers, c.shorten, background)
+	c.misses = newPool[K](c.config.BatchSize, time.Millisecond)
+	c.rebuilds, c.shortenings = newPool[K](c.config.BatchSize, gatherFor), newPool[K](c.config.BatchSize, gatherFor)
+	for range c.config.MaxLoads {
+		c.workers.Go(func() { c.misses.work(c.ctx, func(batch []*task[K]) { c.answerMisses(batch, nil) }) })
+	}
+	for range c.config.MaxRebuilds {
+		c.workers.Go(func() { c.rebuilds.work(c.ctx, c.rebuild) })
+		c.workers.Go(func() { c.shortenings.work(c.ctx, c.shorten) })
+	}
 	c.workers.Go(c.keepHouse)
 }
 
 // keepHouse does what would otherwise cost the readers time.
 func (c *Cache[K, V]) keepHouse() {
-	ticker := time.NewTicker(10 * time.Second)
-	defer ticker.Stop()
-	for {
+	for ticks := time.Tick(10 * time.Second); ; {
 		select {
 		case <-c.ctx.Done():
 			return
-		case <-ticker.C:
+		case <-ticks:
 			_, _ = c.store.Now(c.ctx) // follows Redis's clock; the reads report an outage
-			c.backoff.prune()
+			c.pauses.prune()
 		}
 	}
 }
@@ -125,9 +144,6 @@ func (c *Cache[K, V]) keepHouse() {
 // fails if a loader ignores its context for longer than LoadTimeout.
 func (c *Cache[K, V]) Close() error {
 	c.cancel()
-	c.misses.close()
-	c.rebuilds.close()
-	c.shortenings.close()
 	c.workers.Wait()
 
 	returned := make(chan struct{})

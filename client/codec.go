@@ -4,39 +4,35 @@ import (
 	"encoding/json"
 	"fmt"
 	"reflect"
+
+	"github.com/preheatd/preheatd/internal/format"
 )
 
 // codec turns values into a format's data and back. Nil data is a missing row.
-type codec[V any] struct {
-	// asIs is String or Slice if the data is the value's own text or bytes, not JSON.
-	asIs reflect.Kind
-}
+type codec[V any] struct{ format.Shape }
 
-func newCodec[V any](raw bool) codec[V] {
-	t := reflect.TypeFor[V]()
-	if raw && (t.Kind() == reflect.String || t.Kind() == reflect.Slice && t.Elem().Kind() == reflect.Uint8) {
-		return codec[V]{asIs: t.Kind()}
+func newCodec[V any](raw bool) (c codec[V]) {
+	switch t := reflect.TypeFor[V](); {
+	case raw && t.Kind() == reflect.String:
+		c.Content = format.Text
+	case raw && t.Kind() == reflect.Slice && t.Elem().Kind() == reflect.Uint8:
+		c.Content = format.Bytes
 	}
-	return codec[V]{}
-}
-
-// isNull recognises JSON's null, which would decode as a row of zeros.
-func (c codec[V]) isNull(data []byte) bool {
-	return c.asIs == reflect.Invalid && string(data) == "null"
+	return c
 }
 
 func (c codec[V]) encode(value V) ([]byte, error) {
-	switch c.asIs {
-	case reflect.String:
+	switch c.Content {
+	case format.Text:
 		return append([]byte{}, reflect.ValueOf(value).String()...), nil
-	case reflect.Slice:
+	case format.Bytes:
 		return append([]byte{}, reflect.ValueOf(value).Bytes()...), nil
 	}
 	data, err := json.Marshal(value)
 	if err != nil {
 		return nil, fmt.Errorf("encode the value: %w", err)
 	}
-	if !c.isNull(data) {
+	if string(data) != "null" {
 		return data, nil
 	}
 	// A nil slice or map is a row with nothing in it, and null would call it missing.
@@ -53,9 +49,9 @@ func (c codec[V]) encode(value V) ([]byte, error) {
 func (c codec[V]) decode(data []byte, value *V) error {
 	switch {
 	case data == nil:
-	case c.asIs == reflect.String:
+	case c.Content == format.Text:
 		reflect.ValueOf(value).Elem().SetString(string(data))
-	case c.asIs == reflect.Slice:
+	case c.Content == format.Bytes:
 		reflect.ValueOf(value).Elem().SetBytes(append([]byte{}, data...))
 	default:
 		if err := json.Unmarshal(data, value); err != nil {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/preheatd/preheatd/internal/format"
+	"github.com/preheatd/preheatd/internal/policy"
 )
 
 // Mode says what a read does with a value near or past the end of its lifetime.
@@ -23,17 +24,28 @@ const (
 	EarlyAsync
 )
 
+// NoRow says how a missing row is stored. Its zero value is the format's default:
+// a marker for envelope, hutool and a template that names one, and otherwise no key.
+type NoRow string
+
+const (
+	// NoRowMarker stores the format's value for a missing row. Every reader of the key must know it.
+	NoRowMarker NoRow = policy.NoRowMarker
+	// NoRowAbsent leaves the key absent, and remembers the missing row beside it for 2 s.
+	NoRowAbsent NoRow = policy.NoRowAbsent
+)
+
 const (
 	// Grace is the TTL to which [EarlyAsync] shortens a key.
 	Grace = 5 * time.Second
 	// NoHardTTL as [Config.HardTTL] writes keys without a Redis TTL.
 	NoHardTTL = format.NoHardTTL
-	// MinTTL leaves room for the marks that preheatd keeps in an expiry.
+	// MinTTL is the shortest TTL, as for a list.
 	MinTTL = 250 * time.Millisecond
 )
 
 // Config describes a [Cache]. Only KeyPattern and TTL are required. Beside a
-// daemon, give the first five fields the values of the list's columns.
+// daemon, give the first six fields the values of the list's columns.
 type Config struct {
 	// KeyPattern is the Redis key; its one * stands for the id. Without a * it
 	// is a single key, whose id is the zero value.
@@ -41,13 +53,14 @@ type Config struct {
 	// TTL is the logical lifetime of a value.
 	TTL time.Duration
 	// HardTTL is the Redis TTL: at least 1.5 × TTL, or NoHardTTL. The default is
-	// the larger of 2 × TTL and an hour, and none for hutool or for a key that
-	// had none. A format without an expiry, such as raw, has only TTL.
+	// the larger of 2 × TTL and an hour, and none for hutool. By default a load adds
+	// or removes no TTL. A format without an expiry, such as raw, has only TTL.
 	HardTTL time.Duration
 	// Format is a format's name or a template. The default is envelope.
 	Format string
 	// TimeZone is required by formats that write local times.
 	TimeZone string
+	NoRow    NoRow
 
 	Mode Mode
 	// MaxStale turns a value that has been stale for this long into a miss.
@@ -75,8 +88,7 @@ type Config struct {
 }
 
 // withDefaults returns the configuration in force.
-func (c Config) withDefaults(f *format.Format) Config {
-	c.HardTTL = f.HardTTL(c.TTL, c.HardTTL)
+func (c Config) withDefaults() Config {
 	c.EarlyThreshold = cmp.Or(c.EarlyThreshold, 0.2)
 	c.NotFoundTTL = cmp.Or(c.NotFoundTTL, min(c.TTL, 30*time.Second))
 	c.LoadTimeout = cmp.Or(c.LoadTimeout, 5*time.Second)
@@ -100,8 +112,6 @@ func (c Config) check(f *format.Format) error {
 		return fmt.Errorf("TTL is %v; it must be at least %v", c.TTL, shortest)
 	case c.NotFoundTTL != 0 && c.NotFoundTTL < shortest:
 		return fmt.Errorf("NotFoundTTL is %v; it must be at least %v", c.NotFoundTTL, shortest)
-	case c.HardTTL != 0 && !f.HasExpiry():
-		return fmt.Errorf("HardTTL is set, but format %q has no expiry of its own: its Redis TTL is TTL", c.Format)
 	case c.HardTTL != 0 && c.HardTTL != NoHardTTL && c.HardTTL < c.TTL+c.TTL/2:
 		return fmt.Errorf("HardTTL is %v; it must be at least 1.5 × TTL (%v), or NoHardTTL", c.HardTTL, c.TTL+c.TTL/2)
 	case c.Mode > EarlyAsync:

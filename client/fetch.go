@@ -11,9 +11,20 @@ import (
 	"github.com/preheatd/preheatd/casscript"
 )
 
-// unreadable tells a failure of Redis from a key of another type.
-func unreadable(snap casscript.Snapshot) bool {
-	return snap.Err != nil && !errors.Is(snap.Err, casscript.ErrNotString)
+// redisFailure tells a failure of Redis from a key of another type.
+func redisFailure(snap casscript.Snapshot) error {
+	if snap.Err == nil || errors.Is(snap.Err, casscript.ErrNotString) {
+		return nil
+	}
+	return snap.Err
+}
+
+// now is Redis's time. Only the first call asks Redis.
+func (c *Cache[K, V]) now(ctx context.Context) (int64, error) {
+	if now := c.store.EstimateNow(); now != 0 {
+		return now, nil
+	}
+	return c.store.Now(ctx)
 }
 
 // read returns the keys' values in one round trip, and their Redis expiries if the
@@ -49,7 +60,7 @@ func (c *Cache[K, V]) readTogether(ctx context.Context, keys []string) []casscri
 		case values[i] == "": // or empty, or of another type; the miss looks closer
 			snaps[i].ExpireAt = casscript.Absent
 		default:
-			snaps[i].Value = unsafe.Slice(unsafe.StringData(values[i]), len(values[i]))
+			snaps[i] = snapshotOf(unsafe.Slice(unsafe.StringData(values[i]), len(values[i])), nil)
 		}
 	}
 	return snaps
@@ -58,7 +69,7 @@ func (c *Cache[K, V]) readTogether(ctx context.Context, keys []string) []casscri
 func snapshotOf(value []byte, err error) casscript.Snapshot {
 	switch {
 	case err == nil:
-		return casscript.Snapshot{Value: value}
+		return casscript.Snapshot{Value: value, ExpireAt: casscript.Unread}
 	case errors.Is(err, redis.Nil):
 		return casscript.Snapshot{ExpireAt: casscript.Absent}
 	case redis.HasErrorPrefix(err, "WRONGTYPE"):

@@ -12,7 +12,6 @@ import (
 	"github.com/redis/go-redis/v9"
 	"github.com/stretchr/testify/require"
 
-	"github.com/preheatd/preheatd/casscript"
 	"github.com/preheatd/preheatd/client"
 	"github.com/preheatd/preheatd/itest/rig"
 )
@@ -146,8 +145,7 @@ func key(id int) string { return fmt.Sprint("shop:", id) }
 func (f *fixture) put(id int, name string, left time.Duration) {
 	now := time.Now()
 	value := fmt.Sprintf(`{"version":"%d","expireTime":%d,"data":{"name":%q}}`, now.UnixNano(), now.Add(left).UnixMilli(), name)
-	expireAt := casscript.Unmarked(now.Add(time.Hour).UnixMilli())
-	require.NoError(f.t, f.rdb.Do(f.t.Context(), "set", key(id), value, "pxat", expireAt).Err())
+	require.NoError(f.t, f.rdb.Set(f.t.Context(), key(id), value, time.Hour).Err())
 }
 
 // stored is the name in Redis, or "" for an absent key.

@@ -2,6 +2,7 @@ package client_test
 
 import (
 	"context"
+	"errors"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -56,7 +57,7 @@ func TestFormats(t *testing.T) {
 			}
 			require.Equal(t, [][]int{{1}, {3}}, f.loads())
 			require.Regexp(t, format.holds, f.rdb.Get(t.Context(), key(1)).Val())
-			require.Equal(t, format.name == "raw", f.rdb.Exists(t.Context(), key(3)).Val() == 0, "a missing row is an absent key in raw alone")
+			require.Equal(t, format.name == "hutool", f.rdb.Exists(t.Context(), key(3)).Val() == 1, "only hutool names a marker")
 
 			f.await("the settled TTL", func() bool {
 				if format.name == "raw" {
@@ -115,4 +116,44 @@ func TestEmptyListIsARowAndBadValueHarmsNoOther(t *testing.T) {
 	require.Equal(t, []client.State{client.Fresh, client.Failed}, []client.State{results[0].State, results[1].State})
 	require.Equal(t, []string{"tags:1"}, f.rdb.Keys(t.Context(), "*").Val())
 	require.EqualValues(t, 1, failures.Load())
+}
+
+func TestNoRowChoosesBetweenAMarkerAndNoKey(t *testing.T) {
+	t.Parallel()
+	for _, c := range []struct {
+		format string
+		noRow  client.NoRow
+		keys   int64
+	}{{"keyv", "", 0}, {"cachified", "", 0}, {"keyv", client.NoRowMarker, 1}, {"envelope", "", 1}, {"envelope", client.NoRowAbsent, 0}} {
+		t.Run(c.format+"/"+string(c.noRow), func(t *testing.T) {
+			f := newFixture(t)
+			config := client.Config{Format: c.format, NoRow: c.noRow}
+			start := time.Now()
+			for range 3 {
+				require.Equal(t, client.NotFound, f.get(f.open(config), 3).State)
+			}
+			require.LessOrEqual(t, len(f.loads()), 1+int(time.Since(start)/time.Second))
+			require.Equal(t, c.keys, f.rdb.Exists(t.Context(), key(3)).Val())
+		})
+	}
+}
+
+func TestJavaObjectIsForeignToTextButNotToBytes(t *testing.T) {
+	f := newFixture(t)
+	const object = "\xac\xed\x00\x05t\x00\x01a"
+	f.set(1, object, time.Minute)
+	config := client.Config{KeyPattern: "shop:*", TTL: time.Minute, Format: "raw", OnError: func(error) {}}
+	texts, err := client.New(f.rdb, func(context.Context, []int) (map[int]string, error) { return map[int]string{1: "a"}, nil }, config)
+	require.NoError(t, err)
+	blobs, err := client.New(f.rdb, func(context.Context, []int) (map[int][]byte, error) { return nil, errDatabase }, config)
+	require.NoError(t, err)
+	defer func() { require.NoError(t, errors.Join(texts.Close(), blobs.Close())) }()
+
+	text, err := texts.Get(t.Context(), 1)
+	require.NoError(t, err)
+	require.Equal(t, "a", text.Value)
+	require.EqualValues(t, 1, texts.Stats().Foreign)
+	blob, err := blobs.Get(t.Context(), 1)
+	require.NoError(t, err)
+	require.Equal(t, object, string(blob.Value))
 }

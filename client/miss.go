@@ -1,9 +1,11 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 )
 
@@ -25,118 +27,103 @@ type answer struct {
 var errWaitedTooLong = errors.New("gave up waiting for other loads")
 
 // awaitMisses fills in the results, and returns the first failure.
-func (c *Cache[K, V]) awaitMisses(ctx context.Context, misses []miss[K, V]) error {
-	answers, late := c.ask(ctx, misses)
-	// A caller who joined a run under way may have begun after a write that the
-	// run did not see. Any later task is new enough, and as a rule finds the value in Redis.
-	if len(late) > 0 {
-		again := make([]miss[K, V], len(late))
-		for i, at := range late {
-			again[i] = misses[at]
+func (c *Cache[K, V]) awaitMisses(ctx context.Context, misses []miss[K, V], repeated bool) (first error) {
+	var requests []request[K]
+	misses = slices.DeleteFunc(misses, func(m miss[K, V]) (paused bool) {
+		if err := c.pauses.failure(m.key); err != nil {
+			first = cmp.Or(first, c.deliver(m, answer{err: err}))
+			return true
 		}
-		second, _ := c.ask(ctx, again)
-		for i, at := range late {
-			answers[at] = second[i]
+		requests = append(requests, m.request)
+		return false
+	})
+	tickets := c.ask(ctx, requests)
+	defer c.misses.leave(tickets)
+
+	var late []miss[K, V]
+	for i, t := range tickets {
+		// A caller who joined a run under way may have begun after a write that the
+		// run did not see. Any later task is new enough, and as a rule finds the value in Redis.
+		if a := c.await(ctx, t.task); a.err == nil && !a.withoutRedis && t.runs == t.runsBefore && !repeated {
+			late = append(late, misses[i])
+		} else {
+			first = cmp.Or(first, c.deliver(misses[i], a))
 		}
 	}
-
-	var first error
-	for i, m := range misses {
-		if err := c.deliver(m, answers[i]); err != nil && first == nil {
-			first = fmt.Errorf("get %q: %w", m.key, err)
-		}
+	if len(late) > 0 {
+		return cmp.Or(first, c.awaitMisses(ctx, late, true))
 	}
 	return first
 }
 
-func (c *Cache[K, V]) ask(ctx context.Context, misses []miss[K, V]) (answers []answer, late []int) {
-	answers = make([]answer, len(misses))
-	var requests []request[K]
-	var positions []int
-	for i, m := range misses {
-		if answers[i].err = c.backoff.check(m.key); answers[i].err == nil {
-			requests, positions = append(requests, m.request), append(positions, i)
-		}
+func (c *Cache[K, V]) ask(ctx context.Context, requests []request[K]) []ticket[K] {
+	var s state
+	if caller := callerOf(ctx); caller != nil && caller.cache.add(c.dependencies) {
+		return c.askNested(&nested{ctx, caller}, requests)
+	} else if deadline, ok := ctx.Deadline(); ok && caller != nil {
+		s.waitUntil = deadline.Add(-time.Until(deadline) / 2)
 	}
-	tickets := c.misses.join(requests)
-	defer c.misses.leave(tickets)
-	for i, t := range tickets {
-		at := positions[i]
-		select {
-		case <-t.done:
-		case <-ctx.Done():
-		}
-		select {
-		case <-t.done:
-			answers[at] = t.answer
-			if t.runs == t.runsBefore && t.answer.err == nil && !t.answer.withoutRedis {
-				late = append(late, at)
-			}
-		default:
-			answers[at].err = ctx.Err()
-		}
+	return c.misses.join(requests, s)
+}
+
+func (c *Cache[K, V]) await(ctx context.Context, t *task[K]) answer {
+	select {
+	case <-t.done:
+	case <-ctx.Done():
+	case <-c.ctx.Done():
 	}
-	return answers, late
+	select {
+	case <-t.done:
+		return t.answer
+	default:
+		return answer{err: cmp.Or(ctx.Err(), ErrClosed)}
+	}
 }
 
 func (c *Cache[K, V]) deliver(m miss[K, V], a answer) error {
 	now := c.store.EstimateNow()
-	if a.err != nil {
-		if m.fallback.expiry <= now {
-			return a.err
-		}
-		a.entry = m.fallback
+	if a.err != nil && now < m.fallback.expiry {
+		a = answer{entry: m.fallback}
 	}
-	if err := c.codec.decode(a.data, &m.result.Value); err != nil {
+	if err := cmp.Or(a.err, c.codec.decode(a.data, &m.result.Value)); err != nil {
 		*m.result = Result[V]{}
-		return err
+		return fmt.Errorf("get %q: %w", m.key, err)
 	}
 	m.result.describe(a.entry, now)
 	return nil
 }
 
-// serveMisses is one run of a batch of misses.
-func (c *Cache[K, V]) serveMisses(batch []*task[K]) {
-	// Long enough to outlast a dead holder's lease and a live one's load.
-	patience := 2 * c.leaseLife()
-	var live []*task[K]
-	for _, t := range batch {
-		if time.Since(t.created) > patience {
-			c.misses.finish(t, answer{err: errWaitedTooLong})
-		} else {
-			live = append(live, t)
-		}
-	}
-
-	r := c.beginRound(live)
-	var toLoad []*job[K]
+// answerMisses is one run of a batch of misses. n is nil unless they are nested.
+func (c *Cache[K, V]) answerMisses(batch []*task[K], n *nested) {
+	r := c.beginRound(batch, n)
 	for _, j := range r.jobs {
 		switch {
+		case time.Since(j.created) > 2*c.leaseLife(): // a dead holder's lease, and a live one's load
+			c.misses.finish(j.task, answer{err: errWaitedTooLong})
 		case j.withoutRedis || j.redisErr != nil || j.foreign:
-			toLoad = append(toLoad, j)
-		case j.before.Present() && j.verdict != reload && j.verdict != reloadEarly:
-			c.misses.finish(j.task, answer{entry: j.stored})
-		case !j.before.Present() && j.claim.NoRow:
-			c.misses.finish(j.task, answer{})
-		case !j.claim.Held:
-			c.misses.postpone(j.task, pollDelay(j.task))
-		default:
-			j.write = true
-			toLoad = append(toLoad, j)
+			j.load = true
+		case j.captured.Stored.Present() && j.verdict < reloadEarly, j.claim.NoRow && j.entry.data == nil:
+			c.misses.finish(j.task, answer{entry: j.entry})
+		case j.claim.Held:
+			j.load, j.write = true, true
+			j.memory.Observe(&j.captured, r.readAt)
+		case n != nil || !j.waitUntil.IsZero() && time.Now().After(j.waitUntil):
+			j.load = true
+		default: // a quarter of the wait so far, so that another's quick load is noticed quickly
+			c.misses.postpone(j.task, min(time.Since(j.created)/4, restAfterRun))
 		}
 	}
-	c.completeRound(r, toLoad, c.missSlots)
-	for _, j := range toLoad {
-		c.misses.finish(j.task, answer{
-			entry:        entry{data: j.data, expiry: never},
-			err:          j.loadErr,
-			withoutRedis: j.withoutRedis || j.redisErr != nil,
-		})
+	r.complete(c.missSlots)
+	for _, j := range r.jobs {
+		if j.write {
+			c.followUp(j)
+		}
+		if j.load {
+			withoutRedis := j.withoutRedis || j.redisErr != nil
+			c.misses.finish(j.task, answer{entry{data: j.data, expiry: never}, j.loadErr, withoutRedis})
+		}
 	}
-}
-
-// pollDelay is how long a task leaves another holder to its work: a quarter of
-// the wait so far, so that a quick load is noticed quickly.
-func pollDelay[K ID](t *task[K]) time.Duration {
-	return min(max(time.Since(t.created)/4, time.Millisecond), 100*time.Millisecond)
+	if n == nil && c.sourceDown() {
+		time.Sleep(restAfterRun) // misses gather, or a loader that fails at once would be called for each few
+	}
 }

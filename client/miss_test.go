@@ -9,6 +9,7 @@ import (
 
 	"github.com/preheatd/preheatd/casscript"
 	"github.com/preheatd/preheatd/client"
+	"github.com/preheatd/preheatd/internal/policy"
 	"github.com/preheatd/preheatd/itest/rig"
 )
 
@@ -83,13 +84,13 @@ func TestFillSettlesAfterAPlainDelete(t *testing.T) {
 	start := time.Now()
 	release()
 	require.Equal(t, "one", get.name(t))
-	require.LessOrEqual(t, f.ttl(1), casscript.ProvisionalLife)
-	require.Zero(t, f.expireAt(key(1))%casscript.MarkSpan)
+	require.LessOrEqual(t, f.ttl(1), policy.FillLife)
+	require.Zero(t, f.expireAt(key(1))%casscript.FillGrain)
 
 	f.await("the new row, without a read", func() bool { return f.stored(1) == "new" })
-	require.GreaterOrEqual(t, time.Since(start), casscript.SettleAfter)
+	require.GreaterOrEqual(t, time.Since(start), policy.SettleAfter)
 	require.Greater(t, f.ttl(1), 59*time.Minute)
-	require.NotZero(t, f.expireAt(key(1))%casscript.MarkSpan)
+	require.NotZero(t, f.expireAt(key(1))%casscript.FillGrain)
 	require.Len(t, f.loads(), 2)
 }
 
@@ -98,7 +99,6 @@ func TestYoungFillStaysProvisional(t *testing.T) {
 	for name, config := range map[string]client.Config{
 		"rebuild": {TTL: client.MinTTL},
 		"reload":  {TTL: client.MinTTL, Mode: client.EarlySync},
-		"shorten": {TTL: 10 * time.Second, Mode: client.EarlyAsync, EarlyThreshold: 0.99},
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := newFixture(t)
@@ -110,7 +110,7 @@ func TestYoungFillStaysProvisional(t *testing.T) {
 				f.get(reader, 1)
 				return f.expireAt(key(1)) != mark
 			})
-			require.GreaterOrEqual(t, time.Since(start), casscript.SettleAfter)
+			require.GreaterOrEqual(t, time.Since(start), policy.SettleAfter)
 			require.Equal(t, name == "reload", len(f.loads()) > 3)
 		})
 	}

@@ -1,11 +1,12 @@
 package client
 
 import (
-	"container/heap"
+	"context"
 	"sync"
 	"time"
 
 	"github.com/preheatd/preheatd/casscript"
+	"github.com/preheatd/preheatd/internal/policy"
 )
 
 // request is what a task is for.
@@ -14,73 +15,99 @@ type request[K ID] struct {
 	key string
 	// withoutRedis: the read failed, so a lease would only fail after a second wait.
 	withoutRedis bool
-	// settle: the task must see a fill through, even if no read asks again.
-	settle bool
+}
+
+// state is what a task carries from one run to the next.
+type state struct {
+	memory policy.Memory
+	seen   casscript.Snapshot // of a shortening: the value that the reader had
+	// The task goes on from a miss, and from one that filled the key.
+	ofMiss, ofFill bool
+	// waitUntil bounds a loader's wait for another process, whose loader may be waiting for this one.
+	waitUntil time.Time
 }
 
 // task is a pool's one piece of work for a key. It runs until it is finished.
 type task[K ID] struct {
 	request[K]
-	seen    casscript.Snapshot // of a shortening: the value that the reader had
-	caller  uint64             // tasks of one call share it
+	state
+	caller  uint64 // tasks of one call share it; 0 in the background
 	created time.Time
 	done    chan struct{} // closed once answer is set
 	answer  answer
 
 	// The pool's mutex guards these.
-	due    time.Time
 	runs   int
-	wanted int  // callers that wait; a task that nobody wants is not started
-	again  bool // asked to settle since the last run began
+	wanted int // callers that wait; a task that nobody wants is not started
 }
 
-type poolLimits struct {
-	workers, batch, queue int
-	// gather rounds due times up, so that tasks of about the same time share a batch.
-	gather time.Duration
-}
-
-// pool runs tasks in batches, one task per key, on a bounded number of goroutines.
+// pool hands out tasks in batches, one task per key.
 type pool[K ID] struct {
-	limits poolLimits
-	run    func([]*task[K]) // must finish or postpone each task
-	group  *sync.WaitGroup
+	batchSize int
+	// gather rounds delays up, so that tasks of about the same time share a batch.
+	gather time.Duration
 	epoch  time.Time
+	wake   chan struct{}
 
 	mu      sync.Mutex
 	tasks   map[string]*task[K]
-	waiting taskHeap[K]
-	timer   *time.Timer
-	busy    int
+	ready   []*task[K]
+	later   map[time.Duration][]*task[K] // by their due time, from epoch
 	callers uint64
-	closed  bool
 }
 
-func newPool[K ID](group *sync.WaitGroup, run func([]*task[K]), limits poolLimits) *pool[K] {
-	p := &pool[K]{limits: limits, run: run, group: group, epoch: time.Now(), tasks: map[string]*task[K]{}}
-	p.timer = time.AfterFunc(time.Hour, func() {
-		p.mu.Lock()
-		defer p.mu.Unlock()
-		p.dispatch()
-	})
-	p.timer.Stop()
-	return p
+func newPool[K ID](batchSize int, gather time.Duration) *pool[K] {
+	return &pool[K]{
+		batchSize: batchSize, gather: gather, epoch: time.Now(), wake: make(chan struct{}, 1),
+		tasks: map[string]*task[K]{}, later: map[time.Duration][]*task[K]{},
+	}
 }
 
-// offer adds background work unless the key has some. It reports false if the pool is full.
-func (p *pool[K]) offer(r request[K], seen casscript.Snapshot, delay time.Duration) bool {
+// work is one worker's life. run must finish or postpone each task.
+func (p *pool[K]) work(ctx context.Context, run func([]*task[K])) {
+	for ctx.Err() == nil {
+		select {
+		case <-ctx.Done():
+		case <-p.wake:
+			if batch := p.take(); len(batch) > 0 {
+				run(batch)
+			}
+		}
+	}
+}
+
+func (p *pool[K]) take() (batch []*task[K]) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if t := p.tasks[r.key]; t != nil {
-		t.again = t.again || r.settle
+	for len(batch) < p.batchSize && len(p.ready) > 0 {
+		t := p.ready[0]
+		p.ready[0], p.ready = nil, p.ready[1:]
+		if t.runs++; t.wanted > 0 {
+			batch = append(batch, t)
+		} else {
+			p.remove(t)
+		}
+	}
+	p.signal()
+	return batch
+}
+
+// offer adds background work unless the key has some that knows as much. It reports false if there are limit tasks.
+func (p *pool[K]) offer(r request[K], s state, delay time.Duration, limit int) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	switch old := p.tasks[r.key]; {
+	case old == nil && len(p.tasks) >= limit:
+		return false
+	case old == nil:
+	case s.ofFill || s.ofMiss && !old.ofMiss:
+		old.wanted = 0
+	default:
 		return true
 	}
-	if len(p.tasks) >= p.limits.queue {
-		return false
-	}
-	t := p.add(r, delay)
-	t.seen, t.wanted = seen, 1
-	p.dispatch()
+	t := p.add(r, s)
+	t.wanted = 1
+	p.enqueue(t, delay)
 	return true
 }
 
@@ -91,7 +118,7 @@ type ticket[K ID] struct {
 }
 
 // join shares or adds a task for each request. The caller must [pool.leave] them.
-func (p *pool[K]) join(requests []request[K]) []ticket[K] {
+func (p *pool[K]) join(requests []request[K], s state) []ticket[K] {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.callers++
@@ -99,12 +126,13 @@ func (p *pool[K]) join(requests []request[K]) []ticket[K] {
 	for i, r := range requests {
 		t := p.tasks[r.key]
 		if t == nil {
-			t = p.add(r, 0)
+			t = p.add(r, s)
+			p.ready = append(p.ready, t)
 		}
 		t.wanted++
 		tickets[i] = ticket[K]{t, t.runs}
 	}
-	p.dispatch()
+	p.signal()
 	return tickets
 }
 
@@ -116,131 +144,59 @@ func (p *pool[K]) leave(tickets []ticket[K]) {
 	}
 }
 
-// detach lets the key's task run on for those who wait, but takes no one else in.
-func (p *pool[K]) detach(key string) {
+// forget lets nobody else share the key's task. It runs on only for callers that wait.
+func (p *pool[K]) forget(key string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	delete(p.tasks, key)
-}
-
-// cancel keeps the key's background task from starting.
-func (p *pool[K]) cancel(key string) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if t := p.tasks[key]; t != nil {
+	if t := p.tasks[key]; t != nil && t.caller == 0 {
 		t.wanted = 0
-		delete(p.tasks, key)
 	}
+	delete(p.tasks, key)
 }
 
 func (p *pool[K]) finish(t *task[K], a answer) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if t.again {
-		// This run may have looked at the key before the fill.
-		p.enqueue(t, 0)
-		return
-	}
-	p.end(t, a)
+	p.remove(t)
+	t.answer = a
+	close(t.done)
 }
 
 func (p *pool[K]) postpone(t *task[K], delay time.Duration) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.enqueue(t, delay)
-	p.dispatch()
-}
-
-func (p *pool[K]) close() {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.closed = true
-	p.timer.Stop()
-	p.dispatch()
 }
 
 // The methods below need the mutex.
 
-func (p *pool[K]) add(r request[K], delay time.Duration) *task[K] {
-	t := &task[K]{request: r, caller: p.callers, created: time.Now(), done: make(chan struct{})}
-	p.tasks[r.key] = t
-	p.enqueue(t, delay)
-	return t
+func (p *pool[K]) add(r request[K], s state) *task[K] {
+	p.tasks[r.key] = &task[K]{request: r, state: s, caller: p.callers, created: time.Now(), done: make(chan struct{})}
+	return p.tasks[r.key]
 }
 
-func (p *pool[K]) enqueue(t *task[K], delay time.Duration) {
-	due := time.Since(p.epoch) + delay
-	t.due = p.epoch.Add(due.Truncate(p.limits.gather) + p.limits.gather)
-	heap.Push(&p.waiting, t)
-}
-
-func (p *pool[K]) end(t *task[K], a answer) {
+func (p *pool[K]) remove(t *task[K]) {
 	if p.tasks[t.key] == t {
 		delete(p.tasks, t.key)
 	}
-	t.answer = a
-	close(t.done)
 }
 
-func (p *pool[K]) dispatch() {
-	if p.closed {
-		for _, t := range p.waiting {
-			p.end(t, answer{err: ErrClosed})
-		}
-		p.waiting = nil
+func (p *pool[K]) enqueue(t *task[K], delay time.Duration) {
+	due := (time.Since(p.epoch) + max(0, delay)).Truncate(p.gather) + p.gather
+	if p.later[due] = append(p.later[due], t); len(p.later[due]) > 1 {
+		return
 	}
-	for p.busy < p.limits.workers && len(p.waiting) > 0 {
-		if wait := time.Until(p.waiting[0].due); wait > 0 {
-			p.timer.Reset(wait)
-			return
-		}
-		if batch := p.takeDue(); len(batch) > 0 {
-			p.busy++
-			p.group.Go(func() {
-				p.run(batch)
-				p.mu.Lock()
-				defer p.mu.Unlock()
-				p.busy--
-				p.dispatch()
-			})
-		}
-	}
+	time.AfterFunc(due-time.Since(p.epoch), func() {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		p.ready = append(p.ready, p.later[due]...)
+		delete(p.later, due)
+		p.signal()
+	})
 }
 
-func (p *pool[K]) takeDue() (batch []*task[K]) {
-	now := time.Now()
-	for len(batch) < p.limits.batch && len(p.waiting) > 0 && !p.waiting[0].due.After(now) {
-		t := p.waiting[0]
-		heap.Pop(&p.waiting)
-		if t.wanted == 0 {
-			p.end(t, answer{})
-			continue
-		}
-		if t.again {
-			t.settle, t.again, t.created = true, false, now
-		}
-		t.runs++
-		batch = append(batch, t)
+func (p *pool[K]) signal() {
+	if len(p.ready) > 0 && len(p.wake) == 0 {
+		p.wake <- struct{}{}
 	}
-	return batch
-}
-
-// taskHeap orders tasks by due time, for container/heap.
-type taskHeap[K ID] []*task[K]
-
-func (h *taskHeap[K]) Len() int           { return len(*h) }
-func (h *taskHeap[K]) Less(i, j int) bool { return (*h)[i].due.Before((*h)[j].due) }
-func (h *taskHeap[K]) Swap(i, j int)      { (*h)[i], (*h)[j] = (*h)[j], (*h)[i] }
-
-func (h *taskHeap[K]) Push(x any) {
-	if t, ok := x.(*task[K]); ok {
-		*h = append(*h, t)
-	}
-}
-
-func (h *taskHeap[K]) Pop() any {
-	last := len(*h) - 1
-	t := (*h)[last]
-	(*h)[last], *h = nil, (*h)[:last]
-	return t
 }

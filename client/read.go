@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -22,16 +23,8 @@ const (
 )
 
 func (s State) String() string {
-	switch s {
-	case Fresh:
-		return "fresh"
-	case Stale:
-		return "stale"
-	case NotFound:
-		return "not found"
-	default:
-		return "failed"
-	}
+	names := map[State]string{Fresh: "fresh", Stale: "stale", NotFound: "not found"}
+	return cmp.Or(names[s], "failed")
 }
 
 // Result is the answer for one id. Its value is the caller's own copy.
@@ -92,7 +85,7 @@ func (c *Cache[K, V]) get(ctx context.Context, ids []K, keys []string, results [
 	snaps := c.read(ctx, keys, one[:0])
 	now := c.store.EstimateNow()
 	var clockErr, outage error
-	if now == 0 && !unreadable(snaps[0]) {
+	if now == 0 && redisFailure(snaps[0]) == nil {
 		now, clockErr = c.now(ctx)
 	}
 
@@ -100,12 +93,9 @@ func (c *Cache[K, V]) get(ctx context.Context, ids []K, keys []string, results [
 	var hits uint64
 	for i, snap := range snaps {
 		m := miss[K, V]{request: request[K]{id: ids[i], key: keys[i]}, result: &results[i]}
-		switch {
-		case unreadable(snap):
-			m.withoutRedis, outage = true, snap.Err
-		case clockErr != nil:
-			m.withoutRedis, outage = true, clockErr
-		case snap.Present() && now != 0:
+		if err := redisFailure(snap); err != nil || clockErr != nil {
+			m.withoutRedis, outage = true, cmp.Or(err, clockErr)
+		} else if snap.Present() && now != 0 {
 			served, fresh := c.serveStored(&m, snap, now)
 			if fresh {
 				hits++
@@ -127,7 +117,7 @@ func (c *Cache[K, V]) get(ctx context.Context, ids []K, keys []string, results [
 		c.redisFailed(c.config.KeyPattern, outage)
 	}
 	c.counters.misses.Add(uint64(len(misses)))
-	return c.awaitMisses(ctx, misses)
+	return c.awaitMisses(ctx, misses, false)
 }
 
 // serveStored answers from a present key, if its value will do.
@@ -135,15 +125,17 @@ func (c *Cache[K, V]) serveStored(m *miss[K, V], snap casscript.Snapshot, now in
 	e, err := c.open(snap, now, &m.result.Value)
 	verdict := reload
 	if err == nil {
-		verdict = c.judge(e, now)
+		verdict = c.judge(m.key, e, now)
 	}
 	switch verdict {
 	case serve:
 	case serveAndRebuild:
 		c.counters.staleHits.Add(1)
-		c.scheduleRebuild(m.request)
+		if c.pauses.failure(m.key) == nil {
+			c.offer(c.rebuilds, m.request, state{}, 0)
+		}
 	case serveAndShorten:
-		c.scheduleShortening(m.request, snap)
+		c.offer(c.shortenings, m.request, state{seen: snap}, 0)
 	case reloadEarly, reload:
 		*m.result = Result[V]{}
 		if verdict == reloadEarly {

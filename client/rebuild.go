@@ -4,48 +4,41 @@ import (
 	"time"
 
 	"github.com/preheatd/preheatd/casscript"
+	"github.com/preheatd/preheatd/internal/policy"
 )
 
 const (
 	// gatherFor is the most that background work waits for company.
 	gatherFor = 20 * time.Millisecond
-	// recheckAfter is the pause before another look at a key that someone else is working on.
-	recheckAfter = 100 * time.Millisecond
+	// restAfterRun is the pause before another look at a key that someone else is working on.
+	restAfterRun = 100 * time.Millisecond
+	// giveUpAfter ends the work on a key that is written all the time, or never loads.
+	giveUpAfter = 2 * policy.FillLife
 )
 
-func (c *Cache[K, V]) scheduleRebuild(r request[K]) {
-	if c.backoff.check(r.key) == nil {
-		c.countDrop(c.rebuilds.offer(r, casscript.Snapshot{}, 0))
-	}
-}
-
-// scheduleSettle plans the second load of a fill. A daemon may get there first,
-// and if nobody does, the fill lapses.
-func (c *Cache[K, V]) scheduleSettle(r request[K], delay time.Duration) {
-	r.settle = true
-	c.countDrop(c.rebuilds.offer(r, casscript.Snapshot{}, delay))
-}
-
-func (c *Cache[K, V]) countDrop(accepted bool) {
-	if !accepted {
-		c.counters.drops.Add(1)
-	}
-}
-
-// rebuild is one run of a batch of stale keys and fills.
+// rebuild is one run of a batch of stale keys, and of writes that owe a read.
 func (c *Cache[K, V]) rebuild(batch []*task[K]) {
-	r := c.beginRound(batch)
-	var toLoad []*job[K]
+	r := c.beginRound(batch, nil)
 	for _, j := range r.jobs {
-		if j.needsRebuild() && j.settleIn == 0 && j.claim.Held {
-			j.write = true
-			toLoad = append(toLoad, j)
+		if j.redisErr != nil {
+			continue
+		}
+		if j.foreign || !j.captured.Stored.Present() { // background work never undoes a delete
+			j.memory = policy.Memory{}
+			continue
+		}
+		j.memory.Observe(&j.captured, r.readAt)
+		if !j.verdict.loads() {
+			j.mode = policy.IfDue
+		}
+		if _, due := j.memory.Plan(&j.captured, j.mode, r.readAt); due && (j.verdict.loads() || j.memory.Pending()) {
+			j.load, j.write, j.outcome = j.claim.Held, j.claim.Held, policy.Retry // until Decide knows better
 		}
 	}
-	c.completeRound(r, toLoad, c.rebuildSlots)
+	r.complete(c.rebuildSlots)
 
 	for _, j := range r.jobs {
-		if delay, again := c.nextRun(j); again && time.Since(j.created) < casscript.ProvisionalLife {
+		if delay, again := c.nextRun(j); again && time.Since(j.created) < giveUpAfter {
 			c.rebuilds.postpone(j.task, delay)
 		} else {
 			c.rebuilds.finish(j.task, answer{})
@@ -53,26 +46,31 @@ func (c *Cache[K, V]) rebuild(batch []*task[K]) {
 	}
 }
 
-// nextRun says whether a background task has more to do, and when.
+// nextRun says whether a job leaves more to do in the background, and when.
 func (c *Cache[K, V]) nextRun(j *job[K]) (delay time.Duration, again bool) {
 	switch {
-	case j.written:
-		return 0, false
-	case j.refused:
-		return recheckAfter, j.settle
 	case j.loadErr != nil:
-		return c.backoff.remaining(j.key), j.settle
-	case j.write || j.redisErr != nil:
-		// Or each stale read would load again, for as long as Redis takes no writes.
-		return backoffDelay(j.runs), true
-	case j.settleIn > 0:
-		return j.settleIn, true
-	default:
-		return recheckAfter, j.needsRebuild()
+		return time.Until(c.pauses.last(j.key).until), j.memory.Pending()
+	case j.redisErr != nil || j.outcome == policy.Failed || j.outcome == policy.Foreign:
+		// Or each stale read would load again, for as long as nothing can be written.
+		return backoff.After(j.runs), true
+	case j.outcome == policy.Superseded || j.outcome == policy.Retry:
+		return restAfterRun, true
+	}
+	return time.Duration(j.memory.PendingUntil()-c.store.EstimateNow()) * time.Millisecond, j.memory.Pending()
+}
+
+// followUp hands what a miss has left to do to the background. If that never gets to it, a fill lapses.
+func (c *Cache[K, V]) followUp(j *job[K]) {
+	// Only a present key can be written in the background; a fill that went unanswered counts as one.
+	if delay, again := c.nextRun(j); again && j.loadErr == nil && j.captured.Stored.Present() {
+		filled := j.decision.Change.Action == casscript.Fill
+		c.offer(c.rebuilds, j.request, state{memory: j.memory, ofMiss: true, ofFill: filled}, delay)
 	}
 }
 
-// needsRebuild is false for an absent key: background work never undoes a delete.
-func (j *job[K]) needsRebuild() bool {
-	return j.provisional || j.verdict == serveAndRebuild || j.verdict == reload
+func (c *Cache[K, V]) offer(to *pool[K], r request[K], s state, delay time.Duration) {
+	if !to.offer(r, s, delay, c.config.QueueSize) {
+		c.counters.drops.Add(1)
+	}
 }

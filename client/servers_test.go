@@ -29,11 +29,16 @@ func (f *fixture) useEveryCommand(rdb redis.UniversalClient) {
 	require.Empty(f.t, f.reported())
 }
 
+// addUser allows what the manual says that the client always needs, and more.
+func addUser(t *testing.T, server *rig.RedisServer, name string, more ...string) {
+	require.NoError(t, server.Client().ACLSetUser(t.Context(), name, append(more, "on", ">secret", "~shop:*", "~preheatd:lease:*",
+		"+get", "+mget", "+set", "+setrange", "+del", "+pexpire", "+pexpireat", "+persist", "+pexpiretime", "+time", "+eval", "+evalsha")...).Err())
+}
+
 func TestDocumentedACLIsEnough(t *testing.T) {
 	t.Parallel()
 	server := rig.Redis(t)
-	require.NoError(t, server.Client().ACLSetUser(t.Context(), "app", "on", ">secret", "~shop:*", "~preheatd:lease:*",
-		"+get", "+mget", "+set", "+setrange", "+del", "+pexpire", "+pexpireat", "+persist", "+pexpiretime", "+time", "+eval", "+evalsha").Err())
+	addUser(t, server, "app")
 	rdb := redis.NewClient(&redis.Options{Addr: server.Addr(), Username: "app", Password: "secret"})
 	t.Cleanup(func() { require.NoError(t, rdb.Close()) })
 	fixtureOn(t, server.Client()).useEveryCommand(rdb)

@@ -1,18 +1,16 @@
 package client
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/preheatd/preheatd/casscript"
+	"github.com/preheatd/preheatd/internal/policy"
 )
 
 // restAfterShortening keeps a key's task in the pool, so that a hot key does not
 // cost a script call for each read of its last seconds.
 const restAfterShortening = time.Second
-
-func (c *Cache[K, V]) scheduleShortening(r request[K], seen casscript.Snapshot) {
-	c.countDrop(c.shortenings.offer(r, seen, 0))
-}
 
 // shorten gives each key that still holds what its reader saw a TTL of Grace at most.
 func (c *Cache[K, V]) shorten(batch []*task[K]) {
@@ -28,19 +26,13 @@ func (c *Cache[K, V]) shorten(batch []*task[K]) {
 
 	var changes []casscript.Change
 	var failure error
-	now := c.store.EstimateNow()
-	for i, snap := range c.store.Expiries(c.ctx, keys) {
-		settleIn, _ := c.untilSettle(snap, now)
-		switch {
-		case snap.Err != nil:
-			failure = snap.Err
-		case settleIn > 0: // a new expiry would wipe the mark of a young fill
-		case snap.ExpireAt > 0 && snap.ExpireAt <= now+Grace.Milliseconds():
-		default:
-			changes = append(changes, casscript.Change{
-				Key: keys[i], Action: casscript.Shorten, Time: Grace.Milliseconds(),
-				Before: tasks[i].seen, CompareExpiry: !c.format.HasExpiry(),
-			})
+	for i, current := range c.store.Expiries(c.ctx, keys) {
+		seen := tasks[i].seen
+		if failure = cmp.Or(failure, current.Err); seen.ExpireAt == casscript.Unread {
+			seen.ExpireAt, seen.Err = current.ExpireAt, current.Err
+		}
+		if change, wanted := policy.Shorten(keys[i], seen, Grace, c.store.EstimateNow()); wanted {
+			changes = append(changes, change)
 		}
 	}
 	for _, result := range c.store.Swap(c.ctx, changes) {

@@ -5,6 +5,8 @@ import (
 	"log/slog"
 	"sync/atomic"
 	"time"
+
+	"golang.org/x/time/rate"
 )
 
 // Stats are a cache's counters since [New]. Each id that is read counts as one
@@ -49,10 +51,6 @@ func (c *Cache[K, V]) redisFailed(key string, err error) {
 
 // logSometimes is the default OnError. An outage fails every read, and must not flood the log.
 func logSometimes() func(error) {
-	var lastSecond atomic.Int64
-	return func(err error) {
-		if second := time.Now().Unix(); lastSecond.Swap(second) != second {
-			slog.Warn("preheatd client", "error", err)
-		}
-	}
+	sometimes := rate.Sometimes{Interval: time.Second}
+	return func(err error) { sometimes.Do(func() { slog.Warn("preheatd client", "error", err) }) }
 }

@@ -3,8 +3,6 @@ package client
 import (
 	"context"
 	"fmt"
-
-	"github.com/preheatd/preheatd/casscript"
 )
 
 // Set stores value as the id's newest, and defeats any client's load in flight.
@@ -30,18 +28,18 @@ func (c *Cache[K, V]) set(ctx context.Context, key string, value V) error {
 		return err
 	}
 	c.forget(key)
-	if data == nil && !c.format.HasExpiry() {
-		return c.store.Invalidate(ctx, []string{key})
-	}
 	now, err := c.now(ctx)
 	if err != nil {
 		return err
 	}
-	stored, err := c.wrap(data, now)
-	if err != nil {
-		return err
+	switch stored, expireAt, err := c.rules.Put(data, now); {
+	case err != nil:
+		return fmt.Errorf("the value does not fit the format: %w", err)
+	case stored == nil:
+		return c.store.Invalidate(ctx, []string{key})
+	default:
+		return c.store.Put(ctx, key, stored, expireAt)
 	}
-	return c.store.Put(ctx, key, stored, c.redisExpiry(data, now, casscript.Snapshot{}))
 }
 
 // Invalidate deletes the ids' keys, and defeats any client's load in flight.
@@ -65,8 +63,8 @@ func (c *Cache[K, V]) Invalidate(ctx context.Context, ids ...K) error {
 
 // forget ends this process's plans for a key. It saves work; Redis decides the races.
 func (c *Cache[K, V]) forget(key string) {
-	c.misses.detach(key)
-	c.rebuilds.cancel(key)
-	c.shortenings.cancel(key)
-	c.backoff.clear(key)
+	c.misses.forget(key)
+	c.rebuilds.forget(key)
+	c.shortenings.forget(key)
+	c.pauses.clear(key)
 }

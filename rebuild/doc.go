@@ -1,4 +1,4 @@
-// Package rebuild is the one engine behind ticks, warm, verify and follow.
+// Package rebuild is the one engine behind ticks, warm and following.
 //
 // One refresh is three steps, always in this order:
 //
@@ -6,6 +6,7 @@
 //  2. Load the rows, in a snapshot that begins after the capture.
 //  3. Swap each key whose version still matches.
 //
-// [Job.Refresh] does that for one batch. The package returns outcomes; its
-// callers log and count them. Times are Redis's epoch milliseconds.
+// [Job.Refresh] does that for one batch, as package policy decides, and leaves
+// in each [Task] when and how its key is to be tried next. Its callers queue the
+// tasks, and log and count the outcomes. Times are Redis's epoch milliseconds.
 package rebuild

@@ -1,12 +1,9 @@
 package rebuild
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"strings"
-	"sync/atomic"
-	"time"
 
 	"github.com/preheatd/preheatd/casscript"
 	"github.com/preheatd/preheatd/hotkeys"
@@ -14,6 +11,7 @@ import (
 	"github.com/preheatd/preheatd/internal/format"
 	"github.com/preheatd/preheatd/internal/load"
 	"github.com/preheatd/preheatd/internal/load/postgres"
+	"github.com/preheatd/preheatd/internal/policy"
 )
 
 // Engine is the servers that a refresh works with.
@@ -27,33 +25,46 @@ type Engine struct {
 
 // Job is the work on one list, as that list is now defined. It is safe for concurrent use.
 type Job struct {
-	List   hotkeys.List
-	Format *format.Format
-	Query  *postgres.Query
-	Source *load.Source
-	// OverwriteForeign lets refreshes replace strings that the format does not
-	// recognise. Set it before the first use.
-	OverwriteForeign bool
+	List  hotkeys.List
+	Rules *policy.Rules
+	Keys  *Keys
+	Rows  *Rows
+	// ReadUntil is the moment up to which earlier runners have made every read, if it is known. Set it before the first use.
+	ReadUntil int64
 
-	engine     *Engine
-	timing     timing
-	mayHitOwn  bool // some id would give one of preheatd's own keys
-	valueBytes atomic.Int64
-	vetting    vetting
+	store *casscript.Store
 }
 
-// BrokenError says that a list cannot work until someone changes something.
+// BrokenError says that a list is refused until someone changes something.
 type BrokenError struct{ Cause error }
 
 func (e *BrokenError) Error() string { return e.Cause.Error() }
 func (e *BrokenError) Unwrap() error { return e.Cause }
 
+func broken(cause error) error { return &BrokenError{Cause: cause} }
+
 // IsBroken reports whether err is the list's own fault, so that retrying will not help.
 func IsBroken(err error) bool {
-	_, broken := errors.AsType[*BrokenError](err)
 	_, invalid := errors.AsType[*load.InvalidError](err)
-	return broken || invalid
+	_, refused := errors.AsType[*BrokenError](err)
+	return invalid || refused
 }
+
+// RulesOf returns a list's write policy. It needs no server.
+func RulesOf(list hotkeys.List) (*policy.Rules, error) {
+	f, err := format.Parse(list.Format, list.TimeZone)
+	if err != nil {
+		return nil, broken(fmt.Errorf("format: %w", err))
+	}
+	rules, err := policy.New(policy.Settings{Format: f, TTL: list.TTL, RefreshAhead: list.Ahead(), HardTTL: list.HardTTL, NoRow: list.NoRow})
+	if err != nil {
+		return nil, broken(err)
+	}
+	return rules, nil
+}
+
+// Now is Redis's time, once a capture has asked for it.
+func (j *Job) Now() int64 { return j.store.EstimateNow() }
 
 // Query returns a list's loader. It needs no Redis.
 func (e *Engine) Query(list hotkeys.List) *postgres.Query {
@@ -62,52 +73,14 @@ func (e *Engine) Query(list hotkeys.List) *postgres.Query {
 
 // Job checks what it can of a list without asking a server.
 func (e *Engine) Job(list hotkeys.List) (*Job, error) {
-	format, err := format.Parse(list.Format, list.TimeZone)
-	if err != nil {
-		return nil, &BrokenError{Cause: fmt.Errorf("format: %w", err)}
-	}
-	if !format.HasExpiry() && list.HardTTL != 0 {
-		return nil, &BrokenError{Cause: errors.New("the format holds no expiry, so the Redis TTL is ttl: leave hard_ttl unset")}
-	}
-	head, _, _ := strings.Cut(string(list.KeyPattern), "*")
-	if strings.HasPrefix(head, e.Coord.Prefix()) {
-		return nil, &BrokenError{Cause: fmt.Errorf("key_pattern begins with %q, which is kept for preheatd's own keys", e.Coord.Prefix())}
-	}
-	query := e.Query(list)
-	return &Job{
-		List: list, Format: format, Query: query, Source: load.NewSource(query, format, list.ValueColumn),
-		engine: e, timing: newTiming(list, format),
-		mayHitOwn: strings.HasPrefix(e.Coord.Prefix(), head),
-	}, nil
-}
-
-// load reads rows within the list's cap.
-func (j *Job) load(ctx context.Context, ids []string, buffer *[]byte, batch *Batch) (rows []load.Row, err error) {
-	if err := j.refusal(); err != nil {
-		return nil, err
-	}
-	if limit := j.List.MaxKeysPerSecond; limit > 0 {
-		waited, err := j.engine.Coord.AwaitCap(ctx, j.List.Name, len(ids), limit)
-		if batch.Throttled += waited; err != nil {
-			return nil, err
-		}
-	}
-	began, before := time.Now(), len(*buffer)
-	rows, err = j.Source.Load(ctx, ids, buffer)
-	batch.LoadTime += time.Since(began)
+	rules, err := RulesOf(list)
 	if err != nil {
 		return nil, err
 	}
-	batch.Loaded += len(ids)
-	found := 0
-	for i := range rows {
-		if rows[i].Data != nil {
-			found++
-		}
+	if head, _, _ := strings.Cut(string(list.KeyPattern), "*"); strings.HasPrefix(head, e.Coord.Prefix()) {
+		return nil, broken(fmt.Errorf("key_pattern begins with %q, which is kept for preheatd's own keys", e.Coord.Prefix()))
 	}
-	j.noteSize(len(*buffer)-before, max(1, found))
-	if found > 0 {
-		j.vetting.proven.Store(true)
-	}
-	return rows, nil
+	keys := e.Keys(list)
+	rows := &Rows{Source: load.NewSource(e.Query(list), rules.Format(), list.ValueColumn), keys: keys}
+	return &Job{List: list, Rules: rules, Keys: keys, Rows: rows, store: e.Store}, nil
 }

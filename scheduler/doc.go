@@ -10,6 +10,7 @@
 //
 // The lock only saves work. A holder that stalls past its lock may wake beside
 // its successor and finish a batch; the swap then refuses whatever the successor
-// or an application has written since. Nor does a runner know anything that
-// matters: its table is a cache, which one sweep rebuilds.
+// or an application has written since. What a runner remembers of its keys is
+// lost with it. Its successor takes their data for someone else's, and reads the
+// rows whose phases have passed since the last report.
 package scheduler

@@ -24,7 +24,7 @@ const (
 
 // holding is a shard that this replica runs.
 type holding struct {
-	lease  *lease
+	lock   *shardLock
 	runner *runner
 	// vanished is set when the lock was found missing, and cleared when the runner is told.
 	vanished bool
@@ -40,7 +40,7 @@ func (s *Scheduler) elect(life context.Context) {
 	defer cancel()
 	now, err := s.Engine.Store.Now(ctx)
 	if err != nil {
-		s.complaints.note(life, "Redis cannot be reached", err)
+		s.warnings.note(life, "Redis cannot be reached", err)
 		return
 	}
 	active := map[coord.Shard]hotkeys.List{}
@@ -52,25 +52,26 @@ func (s *Scheduler) elect(life context.Context) {
 		}
 	}
 
+	maps.DeleteFunc(s.lapsed, func(_ coord.Shard, p *predecessor) bool { return p == nil || time.Since(p.stopped) > predecessorKept })
 	s.eachHolding(func(shard coord.Shard, h *holding) {
 		_, wanted := active[shard]
-		wanted = wanted && h.lease.lock.Key() == s.Engine.Coord.LockKey(shard)
-		if wanted && h.lease.alive() {
-			h.vanished = s.renew(ctx, h.lease) || h.vanished
+		wanted = wanted && h.lock.Key() == s.Engine.Coord.LockKey(shard)
+		if wanted && h.lock.alive() {
+			h.vanished = s.renew(ctx, h.lock) || h.vanished
 		}
-		if !wanted || !h.lease.alive() {
+		if !wanted || !h.lock.alive() {
 			s.drop(ctx, shard, h)
 		}
 	})
 	// Also with nothing to run: a successor must know which masters there were.
 	masters, err := s.Engine.Coord.Masters(ctx)
 	if err != nil {
-		s.complaints.note(life, "a Redis master cannot be identified", err)
+		s.warnings.note(life, "a Redis master cannot be identified", err)
 	}
 	if share, known := s.share(ctx, life, len(active), now); known {
 		s.balance(ctx, life, active, share)
 	}
-	s.brief(ctx, active, masters)
+	s.assign(ctx, active, masters)
 }
 
 func (s *Scheduler) eachHolding(do func(coord.Shard, *holding)) {
@@ -86,11 +87,11 @@ func (s *Scheduler) share(ctx, life context.Context, shards int, now int64) (sha
 	self := coord.Replica{
 		ID: s.id, Held: len(s.held), Able: s.recent(&s.registryAt),
 		// A dead replica must drop out before its locks do, or nobody's share would cover them.
-		Until: now + (s.leaseLength() - s.Tick).Milliseconds(),
+		Until: now + (s.lockLife() - s.Tick).Milliseconds(),
 	}
 	replicas, err := s.Engine.Coord.Heartbeat(ctx, self, now)
 	if err != nil {
-		s.complaints.note(life, "the other replicas cannot be seen", err)
+		s.warnings.note(life, "the other replicas cannot be seen", err)
 		return shards, ctx.Err() == nil // free locks still need holders
 	}
 	s.electedAt.Store(new(time.Now()))
@@ -130,7 +131,8 @@ func (s *Scheduler) balance(ctx, life context.Context, active map[coord.Shard]ho
 				s.Log.Info("running a list", zap.String("list", shard.List), zap.Int("shard", shard.Index))
 				s.mu.Lock()
 				defer s.mu.Unlock()
-				s.held[shard] = &holding{lease: l, runner: s.startRunner(l.ctx, shard, active[shard])}
+				s.held[shard] = &holding{lock: l, runner: s.startRunner(l.ctx, shard, active[shard], s.lapsed[shard])}
+				delete(s.lapsed, shard)
 			}
 			return nil
 		})
@@ -138,8 +140,8 @@ func (s *Scheduler) balance(ctx, life context.Context, active map[coord.Shard]ho
 	_ = calls.Wait()
 }
 
-// brief gives each runner its orders for this tick, and replaces those whose list was edited.
-func (s *Scheduler) brief(ctx context.Context, active map[coord.Shard]hotkeys.List, masters []string) {
+// assign gives each runner its assignment for this tick, and replaces those whose list was edited.
+func (s *Scheduler) assign(ctx context.Context, active map[coord.Shard]hotkeys.List, masters []string) {
 	if len(s.held) == 0 {
 		return
 	}
@@ -148,7 +150,7 @@ func (s *Scheduler) brief(ctx context.Context, active map[coord.Shard]hotkeys.Li
 			s.Log.Info("a list was edited", zap.String("list", shard.List), zap.Int("shard", shard.Index))
 			h.runner.stop()
 			s.mu.Lock()
-			h.runner = s.startRunner(h.lease.ctx, shard, list)
+			h.runner = s.startRunner(h.lock.ctx, shard, list, h.runner.bequeath())
 			s.mu.Unlock()
 		}
 	}
@@ -162,11 +164,11 @@ func (s *Scheduler) brief(ctx context.Context, active map[coord.Shard]hotkeys.Li
 	}
 	for shard, h := range s.held {
 		list := active[shard]
-		h.runner.brief(orders{
+		h.runner.assign(assignment{
 			list: list, workers: workers, shardsInAll: len(active), evicting: evicting,
 			// An evicted lock is no sign of a flush, and sweeps that kept starting over would never reach the last keys.
-			sweepAll: h.vanished && !evicting,
-			epoch:    coord.Epoch{Definition: list.Definition(), Masters: masters, Request: requests[list.Name]},
+			flushed: h.vanished && !evicting,
+			epoch:   coord.Epoch{Definition: list.Definition(), Masters: masters, Request: requests[list.Name]},
 		})
 		h.vanished = false
 	}
@@ -174,12 +176,15 @@ func (s *Scheduler) brief(ctx context.Context, active map[coord.Shard]hotkeys.Li
 
 // drop stops a shard's runner and lets another replica have the lock.
 func (s *Scheduler) drop(ctx context.Context, shard coord.Shard, h *holding) {
+	lapsed := !h.lock.alive()
 	h.runner.stop()
-	h.lease.release(ctx, h.runner.signOff)
+	h.lock.release(ctx, h.runner.signOff)
 	s.Log.Info("no longer running a list", zap.String("list", shard.List), zap.Int("shard", shard.Index))
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	delete(s.held, shard)
+	if delete(s.held, shard); lapsed {
+		s.lapsed[shard] = h.runner.bequeath()
+	}
 }
 
 // resign hands everything over, so that the others need not wait for locks to expire.

@@ -16,15 +16,15 @@ import (
 type following struct {
 	*Scheduler
 	follower *follow.Follower
-	lease    *lease        // nil unless this replica is elected
-	stopped  chan struct{} // closed when the lease's follower has returned
+	lock     *shardLock    // nil unless this replica is elected
+	stopped  chan struct{} // closed when the lock's follower has returned
 	standAt  time.Time     // it leaves the lock to others until then
 }
 
 func (s *Scheduler) newFollowing() *following {
 	return &following{Scheduler: s, follower: follow.New(follow.Config{
 		Engine: s.Engine, URL: s.FollowURL, Lists: func() []hotkeys.List { return *s.lists.Load() },
-		CheckEvery: min(s.Tick, time.Second), Patience: s.leaseLength(), Workers: s.Loads, Log: s.Log, Observe: s.Observe,
+		CheckEvery: min(s.Tick, time.Second), Patience: s.lockLife(), Workers: s.Loads, Log: s.Log, Observe: s.Observe,
 	})}
 }
 
@@ -38,28 +38,28 @@ func (f *following) tick(life context.Context) {
 	// A replica that cannot read the registry would miss new ids.
 	wanted := f.recent(&f.registryAt) && f.lists.Load() != nil && slices.ContainsFunc(*f.lists.Load(), follow.Wants)
 	// The lock's key moves while its cluster node is dead.
-	keep := wanted && f.lease != nil && f.lease.lock.Key() == f.Engine.Coord.FollowLockKey()
-	if keep && f.lease.alive() {
-		f.renew(ctx, f.lease)
+	keep := wanted && f.lock != nil && f.lock.Key() == f.Engine.Coord.FollowLockKey()
+	if keep && f.lock.alive() {
+		f.renew(ctx, f.lock)
 	}
-	if !keep || !f.lease.alive() {
+	if !keep || !f.lock.alive() {
 		f.stepDown(life, f.signOff)
 	}
-	if f.lease == nil && wanted && time.Now().After(f.standAt) {
+	if f.lock == nil && wanted && time.Now().After(f.standAt) {
 		f.stand(ctx, life)
 	}
-	if f.lease == nil {
+	if f.lock == nil {
 		return
 	}
 	report := coord.FollowReport{Follower: f.Name, At: f.Engine.Store.EstimateNow()}
-	report.Until = report.At + f.leaseLength().Milliseconds()
+	report.Until = report.At + f.lockLife().Milliseconds()
 	report.Lists, report.Problems = f.follower.Status()
 	if err := f.Engine.Coord.PublishFollow(ctx, report); err != nil {
-		f.complaints.note(life, "the follower's report cannot be published", err)
+		f.warnings.note(life, "the follower's report cannot be published", err)
 	}
 	select {
 	case <-f.stopped:
-		if f.lease.alive() { // so the follower has given up by itself
+		if f.lock.alive() { // so the follower has given up by itself
 			f.makeWay(life)
 		}
 	default:
@@ -83,7 +83,7 @@ func (f *following) stand(ctx, life context.Context) {
 	}
 	f.Log.Log(f.newsLevel(), "elected to follow commits")
 	stopped := make(chan struct{})
-	f.lease, f.stopped = l, stopped
+	f.lock, f.stopped = l, stopped
 	go func() {
 		defer close(stopped)
 		f.follower.Run(l.ctx)
@@ -92,14 +92,14 @@ func (f *following) stand(ctx, life context.Context) {
 
 // stepDown stops following, and lets another replica take over at once.
 func (f *following) stepDown(life context.Context, signOff func(context.Context)) {
-	if f.lease == nil {
+	if f.lock == nil {
 		return
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(life), resignTimeout)
 	defer cancel()
-	f.lease.release(ctx, signOff)
+	f.lock.release(ctx, signOff)
 	<-f.stopped
-	f.lease = nil
+	f.lock = nil
 	f.Log.Log(f.newsLevel(), "no longer following commits")
 }
 

@@ -53,7 +53,7 @@ func (s *Scheduler) keepPublishing(life context.Context) {
 		}
 		ctx, cancel := s.tickContext(life)
 		if err := s.Engine.Coord.Publish(ctx, s.outbox.take()...); err != nil {
-			s.complaints.note(life, "a report cannot be published", err)
+			s.warnings.note(life, "a report cannot be published", err)
 		}
 		cancel()
 	}

@@ -4,6 +4,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/preheatd/preheatd/internal/policy"
 	"github.com/preheatd/preheatd/rebuild"
 )
 
@@ -40,19 +41,18 @@ func (f *refills) allowance(keys int, now int64) (fills int, wait time.Duration)
 
 // fillAllowance is [refills.allowance], if there is any need for it.
 func (r *runner) fillAllowance() (fills int, wait time.Duration) {
-	if !r.orders.evicting {
+	if !r.assignment.evicting {
 		return math.MaxInt, 0
 	}
-	return r.dispatch.refills.allowance(len(r.table.entries), r.now())
+	return r.dispatch.refills.allowance(len(r.table.tasks), r.now())
 }
 
-func (r *runner) countRefills(batch *rebuild.Batch) {
-	if !r.orders.evicting {
+func (r *runner) countRefills(batch *rebuild.Batch, tasks []rebuild.Task) {
+	if !r.assignment.evicting {
 		return
 	}
-	for i := range batch.Results {
-		if result := &batch.Results[i]; result.Outcome == rebuild.Filled ||
-			result.Outcome == rebuild.Missing && result.State.Kind == rebuild.KindProvisional {
+	for i, result := range batch.Results {
+		if result.Outcome == policy.Filled || result.Outcome == policy.Missing && tasks[i].Kind() == policy.KindProvisional {
 			r.dispatch.refills.owed++
 		}
 	}

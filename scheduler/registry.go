@@ -15,12 +15,12 @@ func (s *Scheduler) readRegistry(parent context.Context) (changed bool) {
 	defer cancel()
 	lists, err := s.Engine.Registry.Lists(ctx)
 	if err != nil {
-		s.complaints.note(parent, "the registry cannot be read", err)
+		s.warnings.note(parent, "the registry cannot be read", err)
 		return false
 	}
 	// A replica that has lost only the source can refresh nothing either.
 	if err := s.Engine.Source.Reach(ctx); err != nil {
-		s.complaints.note(parent, "the source cannot be reached", err)
+		s.warnings.note(parent, "the source cannot be reached", err)
 	} else {
 		s.registryAt.Store(new(time.Now()))
 	}

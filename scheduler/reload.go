@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/preheatd/preheatd/internal/coord"
-	"github.com/preheatd/preheatd/rebuild"
 )
 
 // reload tracks the epoch of a shard. After an edit, a failover or a request,
@@ -26,12 +25,12 @@ func (r *runner) resumeEpoch(loaded coord.Epoch, found bool) {
 	r.reload.loaded, r.reload.target = loaded, loaded
 }
 
-// checkEpoch marks every key for a reload if the orders call for one.
+// checkEpoch marks every key for a reload if the assignment calls for one.
 func (r *runner) checkEpoch() {
 	if r.table.ids == nil {
 		return
 	}
-	epoch, old := r.orders.epoch, r.reload.target
+	epoch, old := r.assignment.epoch, r.reload.target
 	epoch.Request = cmp.Or(epoch.Request, old.Request)
 	if len(epoch.Masters) == 0 {
 		epoch.Masters = old.Masters
@@ -42,12 +41,8 @@ func (r *runner) checkEpoch() {
 	}
 	r.log.Info("reloading every key, after an edit, a failover or a request")
 	r.reload.round++
-	for i := range r.table.entries {
-		e := &r.table.entries[i]
-		e.mode, e.badID, e.losses = rebuild.Always, false, 0
-	}
-	r.table.startOver(r.now())
+	r.table.startOver(r.now(), true)
 	if !slices.Equal(epoch.Masters, old.Masters) {
-		r.sweepAll() // keys that a failover lost go before those that it only made doubtful
+		r.sweepAfterFlush() // keys that a failover lost go before those that it only made doubtful
 	}
 }

@@ -1,6 +1,7 @@
 package scheduler
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -10,52 +11,55 @@ import (
 	"github.com/preheatd/preheatd/rebuild"
 )
 
-// publish tells the board, and this replica's view, how the shard is doing.
+// publish tells the other processes, and this replica's view, how the shard is doing.
 func (r *runner) publish() {
-	j, now := &r.journal, r.now()
+	s, now := &r.stats, r.now()
 	if !r.setup.inherited {
 		return
 	}
 	post := r.post(now)
 	r.published.Store(&post.Report)
-	if j.sampled.at == 0 {
-		j.sampled.at = now
-	} else if every := coord.SampleEvery.Milliseconds(); now/every != j.sampled.at/every {
+	if s.sampled.at == 0 {
+		s.sampled.at = now
+	} else if every := coord.SampleEvery.Milliseconds(); now/every != s.sampled.at/every {
 		post.Sample = &coord.Sample{
-			At: now - now%every, Rate: j.rateSince(j.sampled, now),
+			At: now - now%every, Rate: s.rateSince(s.sampled, now),
 			Keys: post.Report.Keys, Stale: post.Report.Missing + post.Report.Overdue,
 		}
-		j.sampled = tally{j.refreshed, now}
+		s.sampled = tally{s.refreshed, now}
 	}
 	r.outbox.put(r, post)
 }
 
 func (r *runner) post(now int64) coord.Post {
-	j := &r.journal
-	keyCounts, owed := r.table.keyCounts(now)
-	if j.reported.at != 0 {
-		j.rate = (j.rate + j.rateSince(j.reported, now)) / 2
+	s := &r.stats
+	table := r.table.summarize(now)
+	if s.reported.at != 0 {
+		s.rate = (s.rate + s.rateSince(s.reported, now)) / 2
 	}
-	j.reported = tally{j.refreshed, now}
+	s.reported = tally{s.refreshed, now}
 	report := coord.Report{
-		Shard: r.shard, Runner: r.Name, At: now, Until: now + r.leaseLength().Milliseconds(), KeyCounts: keyCounts, Rate: j.rate,
-		Throttled:   keyCounts.Backlog > 0 && time.Since(j.throttledAt) < throttledFor,
-		LastSuccess: j.lastSuccess, LastError: j.lastError, SafeLastError: j.safeLastError, LastErrorAt: j.lastErrorAt,
+		Shard: r.shard, Runner: r.Name, At: now, Until: now + r.lockLife().Milliseconds(), KeyCounts: table.KeyCounts, Rate: s.rate,
+		Throttled:   table.Backlog > 0 && time.Since(s.throttledAt) < throttledFor,
+		LastSuccess: s.lastSuccess, LastError: s.lastError, SafeLastError: s.safeLastError, LastErrorAt: s.lastErrorAt,
 	}
-	if i := slices.IndexFunc(j.faults[:], rebuild.IsBroken); i >= 0 {
-		report.Broken, report.SafeBroken = cause(j.faults[i]), safeMessage(faultMessages[i], j.faults[i])
+	if i := slices.IndexFunc(s.faults[:], rebuild.IsBroken); i >= 0 {
+		report.Broken, report.SafeBroken = cause(s.faults[i]), safeMessage(faultMessages[i], s.faults[i])
 	}
-	maps.DeleteFunc(j.troubles, func(id, _ string) bool { return r.table.find(id) == nil })
-	for _, id := range slices.Sorted(maps.Keys(j.troubles)) {
-		report.Troubles = append(report.Troubles, coord.Trouble{ID: id, Cause: j.troubles[id]})
+	maps.DeleteFunc(s.troubles, func(id, _ string) bool { _, found := r.table.find(id); return !found })
+	for _, id := range slices.Sorted(maps.Keys(s.troubles)) {
+		report.Troubles = append(report.Troubles, coord.Trouble{ID: id, Cause: s.troubles[id]})
 	}
 
-	if owed == 0 && r.setup.complete {
+	if table.owed == 0 && r.setup.complete {
 		r.reload.loaded = r.reload.target
 	}
-	progress := coord.Progress{Loaded: r.reload.loaded}
-	if r.setup.vetted {
-		progress.Vetted = r.started.Definition()
+	if r.setup.complete {
+		r.readUntil = cmp.Or(table.readUntil, r.readUntil)
+	}
+	progress := coord.Progress{Loaded: r.reload.loaded, ReadUntil: r.readUntil}
+	if r.setup.validated {
+		progress.Validated = r.started.Definition()
 	}
 	return coord.Post{Report: report, Progress: progress}
 }

@@ -12,13 +12,13 @@ import (
 	"github.com/preheatd/preheatd/rebuild"
 )
 
-// orders is what the election tells a runner each tick.
-type orders struct {
+// assignment is what the election tells a runner each tick.
+type assignment struct {
 	list        hotkeys.List
 	epoch       coord.Epoch // Masters is empty if they are not known
 	workers     int
 	shardsInAll int
-	sweepAll    bool
+	flushed     bool // the lock had vanished
 	evicting    bool // Redis is short of memory
 }
 
@@ -26,40 +26,41 @@ type orders struct {
 // owns its state; whatever waits on a server runs beside it, through async.
 type runner struct {
 	*Scheduler
-	shard   coord.Shard
-	started hotkeys.List
-	log     *zap.Logger
-	trouble *complaints
+	shard    coord.Shard
+	started  hotkeys.List
+	log      *zap.Logger
+	warnings *warnings
 
 	ctx       context.Context
 	cancel    context.CancelFunc
 	stopped   chan struct{}
-	inbox     chan orders
+	inbox     chan assignment
 	returns   chan func()
 	published atomic.Pointer[coord.Report]
 
-	orders   orders
-	job      *rebuild.Job // nil if the list cannot even be read
-	table    *table
-	scanned  time.Time
-	setup    setup
-	reload   reload
-	sweep    sweep
-	dispatch dispatch
-	journal  journal
+	assignment assignment
+	job        *rebuild.Job // nil if the list cannot even be read
+	table      *table
+	scanned    time.Time
+	readUntil  int64 // as last reported
+	setup      setup
+	reload     reload
+	sweep      sweep
+	dispatch   dispatch
+	stats      runnerStats
 }
 
 // scanPause batches the keys that come due close together.
 const scanPause = 20 * time.Millisecond
 
-func (s *Scheduler) startRunner(life context.Context, shard coord.Shard, list hotkeys.List) *runner {
+func (s *Scheduler) startRunner(life context.Context, shard coord.Shard, list hotkeys.List, before *predecessor) *runner {
 	r := &runner{
 		Scheduler: s, shard: shard, started: list, table: &table{nextDue: never}, sweep: sweep{all: finished, unseen: finished},
 		log:     s.Log.With(zap.String("list", shard.List), zap.Int("shard", shard.Index)),
-		stopped: make(chan struct{}), inbox: make(chan orders, 1), returns: make(chan func()),
+		stopped: make(chan struct{}), inbox: make(chan assignment, 1), returns: make(chan func()),
 	}
-	r.setup.ids = s.Engine.IDs.Subscribe(list.Name, shard.Index, list.Shards)
-	r.trouble = newComplaints(r.log)
+	r.setup = setup{ids: s.Engine.IDs.Subscribe(list.Name, shard.Index, list.Shards), predecessor: before}
+	r.warnings = &warnings{log: r.log}
 	r.ctx, r.cancel = context.WithCancel(life)
 	go r.run()
 	return r
@@ -71,11 +72,11 @@ func (r *runner) stop() {
 	<-r.stopped
 }
 
-// brief replaces any orders that the runner has not yet read.
-func (r *runner) brief(o orders) {
+// assign replaces any assignment that the runner has not yet read.
+func (r *runner) assign(o assignment) {
 	select {
 	case unread := <-r.inbox:
-		o.sweepAll = o.sweepAll || unread.sweepAll
+		o.flushed = o.flushed || unread.flushed
 	default:
 	}
 	r.inbox <- o
@@ -85,7 +86,7 @@ func (r *runner) run() {
 	defer close(r.stopped)
 	defer r.setup.ids.Close()
 	select {
-	case r.orders = <-r.inbox:
+	case r.assignment = <-r.inbox:
 	case <-r.ctx.Done():
 		return
 	}
@@ -96,9 +97,10 @@ func (r *runner) run() {
 		select {
 		case <-r.ctx.Done():
 			return
-		case r.orders = <-r.inbox:
-			if r.orders.sweepAll {
-				r.sweepAll()
+		case r.assignment = <-r.inbox:
+			r.sweep.flushed = r.sweep.flushed && r.sweep.all != finished
+			if r.assignment.flushed {
+				r.sweepAfterFlush()
 			}
 			r.keepSetUp()
 			r.checkEpoch()
@@ -117,7 +119,7 @@ func (r *runner) now() int64 { return r.Engine.Store.EstimateNow() }
 // returns how long it can wait before it is called again.
 func (r *runner) fileDue() time.Duration {
 	// A large table takes longer to scan, so it is scanned less often.
-	pause := scanPause + time.Duration(len(r.table.entries))*50*time.Nanosecond
+	pause := scanPause + time.Duration(len(r.table.tasks))*50*time.Nanosecond
 	if now := r.now(); r.table.nextDue <= now && time.Since(r.scanned) >= pause {
 		r.table.scan(now)
 		r.scanned = time.Now()

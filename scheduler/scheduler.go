@@ -45,19 +45,20 @@ type Scheduler struct {
 	lists      atomic.Pointer[[]hotkeys.List] // as last read; nil before that
 	registryAt atomic.Pointer[time.Time]      // when that was
 	electedAt  atomic.Pointer[time.Time]      // when Redis last answered an election
-	complaints *complaints
+	warnings   *warnings
 	outbox     *outbox
 
-	mu   sync.Mutex // guards held; only the election changes it
-	held map[coord.Shard]*holding
+	mu     sync.Mutex // guards held and lapsed; only the election changes them
+	held   map[coord.Shard]*holding
+	lapsed map[coord.Shard]*predecessor
 	// ticksOverShare delays a release until other replicas' heartbeats have caught up.
 	ticksOverShare int
 
 	// slowLane admits one at a time the batches that are likely to time out, so
 	// that they leave connections for the other lists.
-	slowLane         chan struct{}
-	refreshes, looks *admission
-	tasks            sync.WaitGroup
+	slowLane          chan struct{}
+	refreshes, probes *admission
+	tasks             sync.WaitGroup
 }
 
 // New returns a replica that has not started.
@@ -67,8 +68,9 @@ func New(config Config) *Scheduler {
 	}
 	return &Scheduler{
 		Config: config, id: config.Name + "/" + rand.Text()[:8], locks: redislock.New(config.Redis),
-		complaints: newComplaints(config.Log), outbox: newOutbox(), held: map[coord.Shard]*holding{}, slowLane: make(chan struct{}, 1),
-		refreshes: newAdmission(batchesPerConnection * config.Loads * rebuild.MaxBatchKeys), looks: newAdmission(slicesAtOnce * sliceKeys),
+		warnings: &warnings{log: config.Log}, outbox: newOutbox(), held: map[coord.Shard]*holding{}, lapsed: map[coord.Shard]*predecessor{},
+		slowLane:  make(chan struct{}, 1),
+		refreshes: newAdmission(batchesPerConnection * config.Loads * rebuild.MaxBatchKeys), probes: newAdmission(slicesAtOnce * sliceKeys),
 	}
 }
 
@@ -129,7 +131,7 @@ func (s *Scheduler) View() View {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, h := range s.held {
-		if report := h.runner.published.Load(); report != nil && h.lease.alive() {
+		if report := h.runner.published.Load(); report != nil && h.lock.alive() {
 			view.Reports = append(view.Reports, *report)
 		}
 	}
@@ -138,5 +140,5 @@ func (s *Scheduler) View() View {
 
 func (s *Scheduler) recent(at *atomic.Pointer[time.Time]) bool {
 	last := at.Load()
-	return last != nil && time.Since(*last) < max(s.leaseLength(), 3*time.Second)
+	return last != nil && time.Since(*last) < max(s.lockLife(), 3*time.Second)
 }

@@ -1,10 +1,12 @@
 package scheduler
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/preheatd/preheatd/hotkeys"
 	"github.com/preheatd/preheatd/internal/coord"
+	"github.com/preheatd/preheatd/internal/policy"
 	"github.com/preheatd/preheatd/rebuild"
 )
 
@@ -13,12 +15,13 @@ const setupRetry = 2 * time.Second
 
 // setup is what a runner needs before it may write: ids, and a list that has passed its checks.
 type setup struct {
-	ids     *hotkeys.Subscription
-	busy    bool
-	retryAt time.Time
+	ids         *hotkeys.Subscription
+	predecessor *predecessor // until the first ids are there
+	busy        bool
+	retryAt     time.Time
 	// inherited is set once the last runner's progress has been read.
 	inherited bool
-	vetted    bool // for good: the list has found a row and was not refused
+	validated bool // for good: the list has found a row and was not refused
 	cleared   bool // writes may go ahead
 	complete  bool // no ids are missing because ids_query has yet to work
 	checking  bool
@@ -34,7 +37,7 @@ func (r *runner) begin() {
 
 // keepSetUp reads the ids when they have changed, and repeats a check that failed.
 func (r *runner) keepSetUp() {
-	s, list := &r.setup, r.orders.list
+	s, list := &r.setup, r.assignment.list
 	if s.busy || time.Now().Before(s.retryAt) {
 		return
 	}
@@ -50,13 +53,13 @@ func (r *runner) keepSetUp() {
 		return
 	}
 	s.busy = true
-	vetted := s.vetted
+	validated := s.validated
 	r.async(func() func() {
 		change, idsErr := s.ids.Update(r.ctx, list)
 		ids := change.IDs
 		var refusal error
-		if ids != nil && !vetted {
-			refusal = r.job.Vet(r.ctx, ids.Sample(rebuild.VetSample))
+		if ids != nil && !validated {
+			refusal = r.job.Validate(r.ctx, ids.Sample(rebuild.SampleSize))
 		}
 		return func() {
 			s.busy = false
@@ -64,7 +67,7 @@ func (r *runner) keepSetUp() {
 				s.retryAt = time.Now().Add(setupRetry)
 			}
 			if ids != nil {
-				r.note(vetFault, refusal)
+				r.note(validationFault, refusal)
 				s.cleared, s.complete = refusal == nil, change.Complete
 			}
 			if ids != change.Before {
@@ -79,7 +82,7 @@ func (r *runner) inherit() {
 	r.setup.busy = true
 	r.async(func() func() {
 		progress, found, err := r.Engine.Coord.Progress(r.ctx, r.shard)
-		reports, _ := r.Engine.Coord.Reports(r.ctx, []coord.Shard{r.shard}) // only for display
+		reports, _ := r.Engine.Coord.Reports(r.ctx, []coord.Shard{r.shard})
 		return func() {
 			r.setup.busy = false
 			if err != nil {
@@ -87,9 +90,13 @@ func (r *runner) inherit() {
 				return
 			}
 			if len(reports) > 0 {
-				r.journal.continueFrom(reports[0])
+				r.stats.continueFrom(reports[0])
+				r.readUntil = reports[0].At
 			}
-			r.setup.inherited, r.setup.vetted = true, progress.Vetted == r.started.Definition()
+			if r.readUntil = cmp.Or(progress.ReadUntil, r.readUntil); r.job != nil {
+				r.job.ReadUntil = r.readUntil
+			}
+			r.setup.inherited, r.setup.validated = true, progress.Validated == r.started.Definition()
 			r.resumeEpoch(progress.Loaded, found)
 			r.keepSetUp()
 		}
@@ -104,7 +111,7 @@ func (r *runner) checkQuery() {
 	}
 	s.checking = true
 	r.async(func() func() {
-		err := r.job.Source.Check(r.ctx)
+		err := r.job.Rows.Source.Check(r.ctx)
 		return func() {
 			s.checking, s.checked = false, err == nil
 			r.note(definitionFault, err)
@@ -114,12 +121,16 @@ func (r *runner) checkQuery() {
 
 // adopt switches to a new set of ids.
 func (r *runner) adopt(change hotkeys.IDChange) {
-	added, mode := 0, rebuild.IfDue
+	added, mode := 0, policy.IfDue
 	if r.reload.target.Outdates(r.reload.loaded) {
-		mode = rebuild.Always // they may have been missing when the reload began
+		mode = policy.Reload // they may have been missing when the reload began
 	}
-	// A slice that is being looked at belongs to the old table, and will be dropped.
+	// A slice that is being probed belongs to the old table, and will be dropped.
 	r.table, added = newTable(change, r.table, mode)
+	if r.setup.predecessor.passOn(r.table, r.started) {
+		r.sweep.all = 0
+	}
+	r.setup.predecessor = nil
 	if added > 0 || r.sweep.busy || r.sweep.unseen != finished {
 		r.sweep.unseen = 0
 	}

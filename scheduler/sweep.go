@@ -2,6 +2,7 @@ package scheduler
 
 import (
 	"math"
+	"slices"
 	"time"
 
 	"github.com/preheatd/preheatd/rebuild"
@@ -27,27 +28,33 @@ type sweep struct {
 	steady int // goes round for ever, within the budget
 	// Hurried passes make no pauses: one over all keys, one over those not yet seen.
 	all, unseen int
+	flushed     bool // the pass over all keys follows a flush, so no absent key was deleted
 	// The steady pass goes in bursts, since a Redis that has just woken takes a third longer over a slice.
 	burstLeft int
 	nextBurst time.Time
 	busy      bool
 }
 
-// sweepAll checks every key as fast as Redis answers, hottest first.
-func (r *runner) sweepAll() { r.sweep.all = 0 }
+// sweepAfterFlush checks every key as fast as Redis answers, hottest first.
+func (r *runner) sweepAfterFlush() {
+	r.sweep.all, r.sweep.flushed = 0, true
+	for i := range r.table.tasks {
+		r.table.tasks[i].Flushed()
+	}
+}
 
 // next returns the cursor of the most pressing pass.
-func (s *sweep) next(entries []entry) *int {
-	if s.all < len(entries) {
+func (s *sweep) next(tasks []rebuild.Task) *int {
+	if s.all < len(tasks) {
 		return &s.all
 	}
-	for s.all = finished; s.unseen < len(entries); s.unseen++ {
-		if entries[s.unseen].unseen() {
+	for s.all = finished; s.unseen < len(tasks); s.unseen++ {
+		if unseen(&tasks[s.unseen]) {
 			return &s.unseen
 		}
 	}
 	s.unseen = finished
-	if s.steady >= len(entries) {
+	if s.steady >= len(tasks) {
 		s.steady = 0
 	}
 	return &s.steady
@@ -55,15 +62,15 @@ func (s *sweep) next(entries []entry) *int {
 
 // passLength is how long an unhurried pass over the shard takes.
 func (r *runner) passLength() time.Duration {
-	budget := max(1, min(shardBudget, sharedBudget/r.orders.shardsInAll))
-	ticks := (len(r.table.entries) + budget - 1) / budget
+	budget := max(1, min(shardBudget, sharedBudget/r.assignment.shardsInAll))
+	ticks := (len(r.table.tasks) + budget - 1) / budget
 	limit := max(min(longestPass, r.started.Ahead()/3)*98/100, min(r.Tick, time.Second))
 	return min(time.Duration(ticks)*r.Tick, limit)
 }
 
 // awaitBurst returns the time until the next burst, unless one is under way or can begin.
 func (r *runner) awaitBurst() time.Duration {
-	s, keys := &r.sweep, len(r.table.entries)
+	s, keys := &r.sweep, len(r.table.tasks)
 	if s.burstLeft > 0 {
 		return 0
 	}
@@ -86,11 +93,11 @@ func (r *runner) awaitBurst() time.Duration {
 
 func (r *runner) keepSweeping() time.Duration {
 	s, t := &r.sweep, r.table
-	if s.busy || len(t.entries) == 0 {
+	if s.busy || len(t.tasks) == 0 {
 		return time.Hour
 	}
-	cursor := s.next(t.entries)
-	from, to := *cursor, min(*cursor+sliceKeys, len(t.entries))
+	cursor := s.next(t.tasks)
+	from, to := *cursor, min(*cursor+sliceKeys, len(t.tasks))
 	if cursor == &s.steady {
 		if wait := r.awaitBurst(); wait > 0 {
 			return wait
@@ -100,35 +107,31 @@ func (r *runner) keepSweeping() time.Duration {
 	*cursor = to
 
 	s.busy = true
-	before, stuck := make([]glimpse, to-from), r.stuck(from, to)
-	for i := range before {
-		before[i] = t.entries[from+i].glimpse()
-	}
+	before := slices.Clone(t.tasks[from:to])
+	stuckIDs, stuck := r.stuck(from, to)
 	r.async(func() func() {
-		defer r.looks.enter(r.ctx, to-from)()
-		sightings, err := r.job.Look(r.ctx, t.ids.Range(from, to), func(i int, fingerprint uint32) bool {
-			return before[i].kind != rebuild.KindUnknown && before[i].fingerprint == fingerprint
-		})
-		r.job.Extend(r.ctx, stuck, r.MaxStale)
+		defer r.probes.enter(r.ctx, to-from)()
+		results, err := r.job.Probe(r.ctx, t.ids.Range(from, to), before)
+		r.job.Extend(r.ctx, stuckIDs, stuck, r.MaxStale)
 		return func() {
 			s.busy = false
 			if t == r.table {
-				r.note(sweepFault, r.applySightings(cursor, from, before, sightings, err))
+				r.note(sweepFault, r.applyProbe(cursor, from, before, results, err))
 			}
 		}
 	})
 	return time.Hour
 }
 
-// stuck returns the ids whose values should have been refreshed by now, and could not be.
-func (r *runner) stuck(from, to int) (ids []string) {
-	now, failing := r.now(), r.dispatch.failures > 0
-	halfway := now + r.started.Ahead().Milliseconds()/2 + 1000 // better a second early than late
+// stuck returns the keys that should have been refreshed by now, and could not be.
+func (r *runner) stuck(from, to int) (ids []string, tasks []rebuild.Task) {
+	t, failing := r.table, r.dispatch.failures > 0
+	halfway := r.now() + r.started.Ahead().Milliseconds()/2 + 1000 // better a second early than late
 	for i := from; i < to; i++ {
-		e := &r.table.entries[i]
-		if e.expirySecond != 0 && e.kind != rebuild.KindProvisional && (e.failures > 0 || e.place != idle && (failing || e.expiredBy(halfway))) {
-			ids = append(ids, r.table.ids.At(i))
+		task := &t.tasks[i]
+		if late := task.Failures() > 0 || t.places[i] != idle && (failing || task.ExpiredBy(halfway)); late && task.MayExtend(r.job.Rules) {
+			ids, tasks = append(ids, t.ids.At(i)), append(tasks, *task)
 		}
 	}
-	return ids
+	return ids, tasks
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/preheatd/preheatd/hotkeys"
 	"github.com/preheatd/preheatd/internal/coord"
+	"github.com/preheatd/preheatd/internal/policy"
 	"github.com/preheatd/preheatd/rebuild"
 )
 
@@ -24,41 +25,16 @@ const (
 	inFlight
 )
 
-// entry is what a runner remembers of one key, in 24 bytes.
-type entry struct {
-	due          int64
-	expirySecond uint32 // the logical expiry, rounded up; 0 if unknown
-	fingerprint  uint32
-	kind         rebuild.Kind
-	place        place
-	mode         rebuild.Mode // other than IfDue while it is owed a reload
-	failures     uint8        // in a row
-	losses       uint8        // swaps in a row that were refused or went unanswered
-	// badID marks a failure that is the id's or the row's own.
-	badID bool
-	// batchLimit is the size of its next batch while a slow id is hunted down, and 0 otherwise.
-	batchLimit uint16
-}
+// unseen reports whether the key waits for a sweep's first probe.
+func unseen(t *rebuild.Task) bool { return t.Due == never }
 
-func (e *entry) learn(state rebuild.State) {
-	e.due, e.fingerprint, e.kind = state.Due, state.Fingerprint, state.Kind
-	e.expirySecond = uint32(min((state.Expiry+999)/1000, math.MaxUint32))
-}
-
-// expiredBy reports whether the key is certain to have reached its logical expiry at that time.
-func (e *entry) expiredBy(at int64) bool {
-	return e.expirySecond != 0 && int64(e.expirySecond)*1000 <= at
-}
-
-// unseen reports whether the key waits for a sweep's first look.
-func (e *entry) unseen() bool { return e.due == never }
-
-// table is a runner's cache of its keys, and their queues. Entries are in the
-// order of the ids, so each queue starts with the hottest.
+// table is what a runner remembers of its keys, and their queues. Tasks are in
+// the order of the ids, so each queue starts with the hottest.
 type table struct {
-	ids     *hotkeys.IDSet
-	entries []entry
-	// queues may hold stale positions. One counts only while the entry's place agrees.
+	ids    *hotkeys.IDSet
+	tasks  []rebuild.Task
+	places []place
+	// queues may hold stale positions. One counts only while the key's place agrees.
 	queues  [inFlight][]int32
 	nextDue int64
 	turn    bool // fills and refreshes alternate, so that neither starves
@@ -66,81 +42,77 @@ type table struct {
 
 // newTable returns a table for the changed ids, with what old knows of them. added is how
 // many are new; those start in that mode.
-func newTable(change hotkeys.IDChange, old *table, mode rebuild.Mode) (t *table, added int) {
-	t = &table{ids: change.IDs, entries: make([]entry, change.IDs.Len())}
+func newTable(change hotkeys.IDChange, old *table, mode policy.Mode) (t *table, added int) {
+	ids := change.IDs
+	t = &table{ids: ids, tasks: make([]rebuild.Task, ids.Len()), places: make([]place, ids.Len())}
 	for i, before := range change.Positions() {
-		if before >= 0 {
-			t.entries[i] = old.entries[before]
-			if t.entries[i].place != inFlight { // its batch will find it here
-				t.entries[i].place = idle
-			}
-		} else {
-			t.entries[i].due, t.entries[i].mode = never, mode // until a sweep has seen it
+		if before < 0 {
+			t.tasks[i].Due, t.tasks[i].Mode = never, mode // until a sweep has seen it
 			added++
+			continue
+		}
+		if t.tasks[i] = old.tasks[before]; old.places[before] == inFlight { // its batch will find it here
+			t.places[i] = inFlight
 		}
 	}
 	return t, added
 }
 
-func (t *table) find(id string) *entry {
-	if len(t.entries) == 0 {
-		return nil
+func (t *table) find(id string) (position int, found bool) {
+	if len(t.tasks) == 0 {
+		return 0, false
 	}
-	if i, found := t.ids.Index(id); found {
-		return &t.entries[i]
-	}
-	return nil
+	return t.ids.Index(id)
 }
 
 // file queues a key if its time has come, or moves it to the queue that now suits it.
 func (t *table) file(i int, now int64) {
-	e := &t.entries[i]
-	if e.place == inFlight {
+	if t.places[i] == inFlight {
 		return
 	}
 	var want place
-	switch {
-	case e.due > now:
-		t.nextDue = min(t.nextDue, e.due)
-		if e.mode != rebuild.IfDue && e.failures == 0 && e.losses == 0 {
+	switch task := &t.tasks[i]; {
+	case task.Due > now:
+		t.nextDue = min(t.nextDue, task.Due)
+		if task.Mode != policy.IfDue && task.Failures() == 0 && !task.Lost() && !task.Pending() {
 			want = toReload
 		}
-	case e.batchLimit > 0:
+	case task.BatchLimit() > 0:
 		want = toIsolate
-	case e.kind == rebuild.KindProvisional:
+	case task.Kind() == policy.KindProvisional:
 		want = toSettle
-	case e.failures > 1:
+	case task.Failures() > 1:
 		want = toRetry
-	case e.kind == rebuild.KindAbsent || e.kind == rebuild.KindUnknown:
+	case task.Kind() == policy.KindAbsent || task.Kind() == policy.KindUnknown:
 		want = toFill
 	default:
 		want = toRefresh
 	}
-	if want != e.place && want != idle {
-		if len(t.queues[want]) > 2*len(t.entries) { // nothing takes from it, and keys come and go
+	if want != t.places[i] && want != idle {
+		if len(t.queues[want]) > 2*len(t.tasks) { // nothing takes from it, and keys come and go
 			t.queues[want] = t.waiting(want)
 		}
 		t.queues[want] = append(t.queues[want], int32(i))
 	}
-	e.place = want
+	t.places[i] = want
 }
 
 // waiting returns the keys that are in a place, hottest first.
 func (t *table) waiting(p place) (positions []int32) {
-	for i := range t.entries {
-		if t.entries[i].place == p {
+	for i, place := range t.places {
+		if place == p {
 			positions = append(positions, int32(i))
 		}
 	}
 	return positions
 }
 
-// startOver follows an outage. The keys that it cost stop waiting, and since
-// the queues have lost their order, the hottest go to the front again.
-func (t *table) startOver(now int64) {
-	for i := range t.entries {
-		if e := &t.entries[i]; e.failures > 0 && !e.badID && e.batchLimit == 0 && e.place != inFlight {
-			e.due, e.failures = now, 1
+// startOver follows an outage, or begins a reload. The keys that had failed stop waiting,
+// and since the queues have lost their order, the hottest go to the front again.
+func (t *table) startOver(now int64, reload bool) {
+	for i := range t.tasks {
+		if t.tasks[i].Resume(now, reload); reload {
+			t.tasks[i].Mode = policy.Reload
 		}
 	}
 	t.scan(now)
@@ -152,11 +124,11 @@ func (t *table) startOver(now int64) {
 // scan files every key that has come due.
 func (t *table) scan(now int64) {
 	t.nextDue = never
-	for i := range t.entries {
-		if e := &t.entries[i]; e.due <= now || e.mode != rebuild.IfDue {
+	for i := range t.tasks {
+		if task := &t.tasks[i]; task.Due <= now || task.Mode != policy.IfDue {
 			t.file(i, now)
-		} else if e.due < t.nextDue {
-			t.nextDue = e.due
+		} else if task.Due < t.nextDue {
+			t.nextDue = task.Due
 		}
 	}
 }
@@ -170,10 +142,10 @@ func (t *table) queued() (keys int) {
 }
 
 // head returns the first key in a queue, or nil.
-func (t *table) head(p place) *entry {
+func (t *table) head(p place) *rebuild.Task {
 	for ; len(t.queues[p]) > 0; t.queues[p] = t.queues[p][1:] {
-		if e := &t.entries[t.queues[p][0]]; e.place == p {
-			return e
+		if i := t.queues[p][0]; t.places[i] == p {
+			return &t.tasks[i]
 		}
 	}
 	t.queues[p] = nil
@@ -184,7 +156,7 @@ func (t *table) head(p place) *entry {
 func (t *table) take(p place, limit int, taken []int32) []int32 {
 	for len(taken) < limit && t.head(p) != nil {
 		i := t.queues[p][0]
-		t.entries[i].place, taken = inFlight, append(taken, i)
+		t.places[i], taken = inFlight, append(taken, i)
 	}
 	return taken
 }
@@ -198,7 +170,7 @@ func (t *table) nextBatch(limit, fills int, now, patience int64) []int32 {
 		order[0], order[1] = order[1], order[0]
 	}
 	var batch []int32
-	if oldest := t.head(toSettle); oldest != nil && oldest.due+patience <= now {
+	if oldest := t.head(toSettle); oldest != nil && oldest.Due+patience <= now {
 		batch = t.take(toSettle, limit, batch)
 	}
 	for _, p := range order {
@@ -211,26 +183,40 @@ func (t *table) nextBatch(limit, fills int, now, patience int64) []int32 {
 	return batch
 }
 
-// keyCounts counts the keys. owed is how many still wait for a reload that can succeed.
-func (t *table) keyCounts(now int64) (c coord.KeyCounts, owed int) {
-	var kinds [rebuild.KindForeign + 1]int
-	for i := range t.entries {
-		e := &t.entries[i]
-		kinds[e.kind]++
-		if e.expiredBy(now) {
-			c.Overdue++
+// summary is the state of a whole table.
+type summary struct {
+	coord.KeyCounts
+	owed int // keys that still wait for a reload that can succeed
+	// readUntil is the moment up to which every read that can succeed has been made, or 0 while a key is unseen.
+	readUntil int64
+}
+
+func (t *table) summarize(now int64) summary {
+	s := summary{readUntil: now}
+	var kinds [policy.KindForeign + 1]int
+	for i := range t.tasks {
+		task := &t.tasks[i]
+		kinds[task.Kind()]++
+		if task.ExpiredBy(now) {
+			s.Overdue++
 		}
-		if e.failures > 0 {
-			c.Failing++
+		if task.Failures() > 0 {
+			s.Failing++
 		}
-		if e.place != idle {
-			c.Backlog++
+		if task.Ahead() {
+			s.Ahead++
 		}
-		if e.mode != rebuild.IfDue && !e.badID {
-			owed++
+		if t.places[i] != idle {
+			s.Backlog++
+		}
+		if !task.BadID() {
+			s.readUntil = min(s.readUntil, task.ReadUntil())
+			if task.Mode != policy.IfDue {
+				s.owed++
+			}
 		}
 	}
-	c.Keys, c.Unchecked, c.Missing = len(t.entries), kinds[rebuild.KindUnknown], kinds[rebuild.KindAbsent]
-	c.NoRow, c.Provisional, c.Foreign = kinds[rebuild.KindNoRow], kinds[rebuild.KindProvisional], kinds[rebuild.KindForeign]
-	return c, owed
+	s.Keys, s.Unchecked, s.Missing = len(t.tasks), kinds[policy.KindUnknown], kinds[policy.KindAbsent]
+	s.NoRow, s.Provisional, s.Foreign = kinds[policy.KindNoRow], kinds[policy.KindProvisional], kinds[policy.KindForeign]
+	return s
 }

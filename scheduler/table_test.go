@@ -4,30 +4,58 @@ import (
 	"math"
 	"strconv"
 	"testing"
-	"unsafe"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/preheatd/preheatd/casscript"
 	"github.com/preheatd/preheatd/hotkeys"
+	"github.com/preheatd/preheatd/internal/policy"
 	"github.com/preheatd/preheatd/rebuild"
 )
 
 const moment, settlePatience = 1_000_000, 7000
 
+const later = moment + 5000
+
+// observed is the task of a raw key that has that Redis expiry.
+func observed(expireAt, due int64) rebuild.Task {
+	rules, _ := rebuild.RulesOf(hotkeys.List{Format: "raw", TTL: time.Hour}) // those are valid
+	key, task := rules.Classify("key", casscript.Snapshot{ExpireAt: expireAt}), rebuild.Task{Due: due}
+	task.Observe(&key, moment)
+	return task
+}
+
+func failed(task rebuild.Task, times int, transient bool) rebuild.Task {
+	due := task.Due
+	for range times {
+		task.Advance(&policy.Key{}, &rebuild.Result{Outcome: policy.Failed, Transient: transient}, 1, moment)
+	}
+	task.Due = due
+	return task
+}
+
 var (
-	absentEntry = entry{kind: rebuild.KindAbsent, due: moment}
-	dueEntry    = entry{kind: rebuild.KindStored, due: moment}
-	freshEntry  = entry{kind: rebuild.KindStored, due: moment + 5000}
+	absentTask = observed(casscript.Absent, moment)
+	dueTask    = observed(casscript.NoExpiry, moment)
+	freshTask  = observed(casscript.NoExpiry, later)
+	fillTask   = observed((moment/casscript.FillGrain+1)*casscript.FillGrain, moment)
 )
 
-func tableOf(t *testing.T, entries ...entry) *table {
-	names := make([]string, len(entries))
+func toBeReloaded() rebuild.Task {
+	task := freshTask
+	task.Mode = policy.Reload
+	return task
+}
+
+func tableOf(t *testing.T, tasks ...rebuild.Task) *table {
+	names := make([]string, len(tasks))
 	for i := range names {
 		names[i] = strconv.Itoa(i)
 	}
 	ids, err := hotkeys.IDSetOf(names...)
 	require.NoError(t, err)
-	keys := &table{ids: ids, entries: entries}
+	keys := &table{ids: ids, tasks: tasks, places: make([]place, len(tasks))}
 	keys.scan(moment)
 	return keys
 }
@@ -43,39 +71,33 @@ func drain(keys *table, now int64) (order []int32) {
 	}
 }
 
-func TestEntryIsSmall(t *testing.T) {
-	require.LessOrEqual(t, int(unsafe.Sizeof(entry{})), 24)
-}
-
 func TestQueueOrder(t *testing.T) {
-	entries := func() []entry {
-		return []entry{
-			{kind: rebuild.KindStored, due: moment, failures: 2},
-			{kind: rebuild.KindStored, due: moment + 5000, mode: rebuild.Always},
-			{kind: rebuild.KindProvisional, due: moment},
-			absentEntry, absentEntry, dueEntry, dueEntry, freshEntry,
+	tasks := func() []rebuild.Task {
+		return []rebuild.Task{
+			failed(dueTask, 2, true), toBeReloaded(), fillTask,
+			absentTask, absentTask, dueTask, dueTask, freshTask,
 		}
 	}
-	keys := tableOf(t, entries()...)
+	keys := tableOf(t, tasks()...)
 	require.Equal(t, []int32{5, 3, 6, 4, 2, 1, 0}, drain(keys, moment), "refreshes and fills in turn, then settles, reloads and retries")
-	require.Equal(t, freshEntry.due, keys.nextDue)
-	require.EqualValues(t, 2, drain(tableOf(t, entries()...), moment+settlePatience)[0], "a fill that has waited long enough")
+	require.Equal(t, freshTask.Due, keys.nextDue)
+	require.EqualValues(t, 2, drain(tableOf(t, tasks()...), moment+settlePatience)[0], "a fill that has waited long enough")
 }
 
 func TestRationLimitsOnlyFills(t *testing.T) {
-	keys := tableOf(t, absentEntry, absentEntry, dueEntry, dueEntry)
+	keys := tableOf(t, absentTask, absentTask, dueTask, dueTask)
 	require.ElementsMatch(t, []int32{0, 2, 3}, keys.nextBatch(10, 1, moment, settlePatience))
 	require.Empty(t, keys.nextBatch(10, 0, moment, settlePatience))
 }
 
 func TestKeyThatChangesQueuesIsTakenOnce(t *testing.T) {
-	keys := tableOf(t, dueEntry, absentEntry, dueEntry)
+	keys := tableOf(t, dueTask, absentTask, dueTask)
 	for i := range 1001 {
-		keys.entries[1].kind = []rebuild.Kind{rebuild.KindStored, rebuild.KindAbsent}[i%2]
+		keys.tasks[1] = []rebuild.Task{dueTask, absentTask}[i%2]
 		keys.file(1, moment)
 	}
 	require.Less(t, len(keys.queues[toFill])+len(keys.queues[toRefresh]), 20, "stale positions pile up")
-	keys.entries[2].due = freshEntry.due
+	keys.tasks[2].Due = freshTask.Due
 	keys.file(2, moment)
 
 	require.Equal(t, []int32{0, 1}, drain(keys, moment))
@@ -84,50 +106,46 @@ func TestKeyThatChangesQueuesIsTakenOnce(t *testing.T) {
 }
 
 func TestStartOverPutsTheHottestFirst(t *testing.T) {
-	waiting := entry{kind: rebuild.KindAbsent, due: moment + 4000, failures: 3}
-	badID := waiting
-	badID.badID = true
-	keys := tableOf(t, waiting, badID, waiting, absentEntry)
-	keys.startOver(moment)
+	waiting := observed(casscript.Absent, later)
+	keys := tableOf(t, failed(waiting, 3, true), failed(waiting, 3, false), failed(waiting, 3, true), absentTask)
+	keys.startOver(moment, false)
 	require.Equal(t, []int32{0, 2, 3}, drain(keys, moment))
 }
 
 func TestNewTableKeepsWhatIsKnown(t *testing.T) {
-	old := tableOf(t, dueEntry, dueEntry, dueEntry)
+	old := tableOf(t, dueTask, dueTask, dueTask)
 	old.nextBatch(1, 0, moment, settlePatience)
 	ids, err := hotkeys.IDSetOf("new", "2", "0")
 	require.NoError(t, err)
-	keys, added := newTable(hotkeys.IDChange{IDs: ids, Before: old.ids}, old, rebuild.IfDue)
+	keys, added := newTable(hotkeys.IDChange{IDs: ids, Before: old.ids}, old, policy.IfDue)
 	keys.scan(moment)
 
 	require.Equal(t, 1, added)
-	require.True(t, keys.entries[0].unseen())
+	require.True(t, unseen(&keys.tasks[0]))
 	require.Equal(t, []int32{1}, drain(keys, moment), "id 0 is still in flight")
 }
 
-func TestLostSwapsBackOffAndAreNotForgotten(t *testing.T) {
-	keys := tableOf(t, entry{kind: rebuild.KindStored, due: moment + 5000, mode: rebuild.Always})
-	var pauses []int64
-	for now := int64(moment); len(pauses) < 8; now = keys.entries[0].due {
-		keys.scan(now)
-		require.Len(t, drain(keys, now), 1)
-		keys.entries[0].apply(&rebuild.Result{Outcome: rebuild.Superseded}, true, now)
-		keys.file(0, now)
-		if pauses = append(pauses, keys.entries[0].due-now); keys.entries[0].due > now {
-			require.Empty(t, drain(keys, now))
-		}
+func TestReloadWaitsForAKeyThatKeepsLosing(t *testing.T) {
+	keys := tableOf(t, toBeReloaded())
+	require.Len(t, drain(keys, moment), 1)
+	for keys.tasks[0].Due = moment; keys.tasks[0].Due == moment; {
+		keys.tasks[0].Advance(&policy.Key{}, &rebuild.Result{Outcome: policy.Retry}, 1, moment)
 	}
-	require.Equal(t, []int64{0, 0, 100, 200, 400, 800, 1000, 1000}, pauses)
-	require.Equal(t, rebuild.AfterLoss, keys.entries[0].mode)
+	keys.places[0] = idle
+	keys.scan(moment)
+	require.Empty(t, drain(keys, moment))
+	require.Equal(t, 1, keys.summarize(moment).owed)
+	keys.scan(keys.tasks[0].Due)
+	require.Len(t, drain(keys, keys.tasks[0].Due), 1)
 }
 
 func TestNewIDsDoNotRestartTheSteadySweep(t *testing.T) {
-	entries := []entry{freshEntry, {due: never}, freshEntry}
+	tasks := []rebuild.Task{freshTask, {Due: never}, freshTask}
 	s := sweep{steady: 2, all: finished, unseen: 0}
-	require.Same(t, &s.unseen, s.next(entries))
+	require.Same(t, &s.unseen, s.next(tasks))
 	require.Equal(t, 1, s.unseen)
 	s.unseen++
-	require.Same(t, &s.steady, s.next(entries))
+	require.Same(t, &s.steady, s.next(tasks))
 	require.Equal(t, 2, s.steady)
 }
 

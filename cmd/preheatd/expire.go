@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/preheatd/preheatd/hotkeys"
-	"github.com/preheatd/preheatd/rebuild"
+	"github.com/preheatd/preheatd/internal/ops"
 )
 
 type expireOptions struct {
@@ -63,7 +63,7 @@ func (a *app) expire(ctx context.Context, o expireOptions, chosen *hotkeys.IDSet
 	finish := a.beginRun(ctx, s.Registry, o.list)
 	result := expireResult{List: o.list, Total: ids.Len(), GraceSeconds: grace.Seconds()}
 	meter := startProgress(o.list, "expiring", "", ids.Len())
-	result.Expiration, err = s.Expire(ctx, list, ids, grace, s.workers(), meter.set)
+	result.Expiration, err = ops.Expire(ctx, s.Engine, list, ids, grace, s.workers(), meter.set)
 	result.Seconds = meter.stop().Seconds()
 	result.NotReached = result.Total - result.Ended()
 	if err != nil {
@@ -81,7 +81,7 @@ type expireResult struct {
 	List         string  `json:"list"`
 	GraceSeconds float64 `json:"grace_seconds"`
 	Total        int     `json:"total"`
-	rebuild.Expiration
+	ops.Expiration
 	NotReached int     `json:"not_reached"`
 	Seconds    float64 `json:"seconds"`
 }

@@ -5,11 +5,12 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/preheatd/preheatd/internal/ops"
 	"github.com/preheatd/preheatd/internal/plain"
-	"github.com/preheatd/preheatd/rebuild"
+	"github.com/preheatd/preheatd/internal/policy"
 )
 
-func excerptText(e *rebuild.Excerpt) string {
+func excerptText(e *ops.Excerpt) string {
 	switch {
 	case e == nil:
 		return "(none)"
@@ -23,7 +24,7 @@ func excerptText(e *rebuild.Excerpt) string {
 	return plain.Line(e.Text)
 }
 
-func differenceText(d rebuild.Difference) string {
+func differenceText(d ops.Difference) string {
 	text := fmt.Sprintf("%s in Redis, %s in Postgres", cmp.Or(d.Redis, "nothing"), cmp.Or(d.Postgres, "nothing"))
 	if d.Field != "" {
 		text = d.Field + " is " + text
@@ -32,7 +33,7 @@ func differenceText(d rebuild.Difference) string {
 }
 
 // writeFinding names an id, with the cause and the differences if there are any.
-func writeFinding(w *strings.Builder, f rebuild.Finding) {
+func writeFinding(w *strings.Builder, f ops.Finding) {
 	fmt.Fprint(w, "  ", plain.Line(f.Key))
 	if f.ID != "" { // a single key has none
 		fmt.Fprintf(w, " (id %q)", f.ID)
@@ -48,8 +49,8 @@ func writeFinding(w *strings.Builder, f rebuild.Finding) {
 }
 
 // writeBytes is writeFinding with the key's current and proposed bytes.
-func writeBytes(w *strings.Builder, f rebuild.Finding) {
-	if f.Outcome == rebuild.Changed.String() || f.Outcome == rebuild.Filled.String() {
+func writeBytes(w *strings.Builder, f ops.Finding) {
+	if f.Outcome == policy.Changed.String() || f.Outcome == policy.Filled.String() {
 		f.Outcome = "would be " + f.Outcome
 	}
 	writeFinding(w, f)
@@ -57,7 +58,7 @@ func writeBytes(w *strings.Builder, f rebuild.Finding) {
 }
 
 // writeFindings names some of total ids.
-func writeFindings(w *strings.Builder, findings []rebuild.Finding, total int) {
+func writeFindings(w *strings.Builder, findings []ops.Finding, total int) {
 	for _, f := range findings {
 		writeFinding(w, f)
 	}

@@ -10,9 +10,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/preheatd/preheatd/casscript"
+	"github.com/preheatd/preheatd/internal/ops"
 	"github.com/preheatd/preheatd/internal/plain"
+	"github.com/preheatd/preheatd/internal/policy"
 	"github.com/preheatd/preheatd/internal/status"
-	"github.com/preheatd/preheatd/rebuild"
 )
 
 func (a *app) inspectCommand() *cobra.Command {
@@ -51,14 +52,14 @@ func (a *app) inspect(ctx context.Context, key string) (*status.Diagnosis, error
 
 type inspectResult struct{ *status.Diagnosis }
 
-var verdictTexts = map[rebuild.Verdict]string{
-	rebuild.Matches:     "agrees",
-	rebuild.Differs:     "differs",
-	rebuild.RowGone:     "has no row, but the key holds one",
-	rebuild.RowAppeared: "has a row, but the key says that there is none",
-	rebuild.KeyAbsent:   "has a row, but the key is absent",
-	rebuild.KeyForeign:  "cannot be compared with a foreign value",
-	rebuild.Unverified:  "could not be read",
+var verdictTexts = map[ops.Verdict]string{
+	ops.Matches:     "agrees",
+	ops.Differs:     "differs",
+	ops.RowGone:     "has no row, but the key holds one",
+	ops.RowAppeared: "has a row, but the key says that there is none",
+	ops.KeyAbsent:   "has a row, but the key is absent",
+	ops.KeyForeign:  "cannot be compared with a foreign value",
+	ops.Unverified:  "could not be read",
 }
 
 func (r inspectResult) writeText(w *strings.Builder) {
@@ -79,7 +80,7 @@ func (r inspectResult) writeText(w *strings.Builder) {
 		line("Value", excerptText(r.Value))
 	}
 	line("Logical expiry", r.moment(r.LogicalExpiry))
-	if r.RedisExpiry == nil && r.State != rebuild.KindAbsent.String() {
+	if r.RedisExpiry == nil && r.State != policy.KindAbsent.String() {
 		line("Redis expiry", "none")
 	} else {
 		line("Redis expiry", r.moment(r.RedisExpiry))
@@ -89,7 +90,7 @@ func (r inspectResult) writeText(w *strings.Builder) {
 	for _, d := range r.Differences {
 		line("", differenceText(d))
 	}
-	rowDiffers := r.Row != nil && r.Verdict != rebuild.Matches
+	rowDiffers := r.Row != nil && r.Verdict != ops.Matches
 	if rowDiffers {
 		line("Row", excerptText(r.Row))
 	}
@@ -99,7 +100,7 @@ func (r inspectResult) writeText(w *strings.Builder) {
 	for _, reason := range r.Reasons {
 		fmt.Fprintln(w, plain.Line(reason.Text))
 	}
-	if rowDiffers && r.Verdict != rebuild.KeyForeign || r.Verdict == rebuild.RowGone {
+	if rowDiffers && r.Verdict != ops.KeyForeign || r.Verdict == ops.RowGone {
 		fmt.Fprintln(w, "To refresh it now:", plain.Line(r.warmCommand()))
 	}
 }

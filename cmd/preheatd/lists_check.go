@@ -23,7 +23,7 @@ func (o *checkOptions) register(command *cobra.Command) {
 
 func (o *checkOptions) try(ctx context.Context, t ops.Validator, list hotkeys.List, sampleID string) (report ops.Report, err error) {
 	if o.skipChecks {
-		report, err = t.Glance(list)
+		report, err = t.Static(list)
 	} else {
 		report, err = t.Run(ctx, list, sampleID)
 	}

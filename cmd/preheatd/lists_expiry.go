@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/preheatd/preheatd/hotkeys"
-	"github.com/preheatd/preheatd/rebuild"
+	"github.com/preheatd/preheatd/internal/ops"
 )
 
 // expiry is what becomes of keys that were being kept warm, and now are not.
@@ -22,7 +22,7 @@ func expiryOf(list hotkeys.List) *expiry {
 	if list.Paused {
 		e.FirstAt = now
 	}
-	if kept := rebuild.OutlookOf(list).RedisTTL; kept > 0 {
+	if kept := ops.ScheduleOf(list).RedisTTL; kept > 0 {
 		e.DroppedBy = new(now.Add(kept))
 	}
 	return e

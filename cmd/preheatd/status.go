@@ -58,7 +58,7 @@ func (a *app) status(ctx context.Context, only string, runs int) error {
 	if result.view, err = status.Read(ctx, s.Engine, lists); err != nil {
 		return err
 	}
-	if err := result.view.LookAtUnrun(ctx, s.Engine); err != nil {
+	if err := result.view.ProbeUnrun(ctx, s.Engine); err != nil {
 		return err
 	}
 	result.Lists = make([]listStatus, len(lists))
@@ -87,6 +87,7 @@ type listStatus struct {
 	Overdue       int             `json:"overdue"`
 	Foreign       int             `json:"foreign"`
 	Failing       int             `json:"failing"`
+	Ahead         int             `json:"ahead"`
 	Rate          float64         `json:"keys_per_second"`
 	Throttled     bool            `json:"throttled"`
 	ETASeconds    float64         `json:"eta_seconds,omitzero"`
@@ -103,7 +104,7 @@ func newListStatus(l status.List) listStatus {
 	out := listStatus{
 		Name: l.Definition.Name, State: l.State, Paused: l.Definition.Paused, Runners: append([]string{}, l.Runners...),
 		Keys: l.Keys, Checked: l.Checked, Sample: l.Checked < l.Keys || l.MoreKeys, Unreadable: l.Unreadable,
-		Missing: l.Missing, Overdue: l.Overdue, Foreign: l.Foreign, Failing: l.Failing,
+		Missing: l.Missing, Overdue: l.Overdue, Foreign: l.Foreign, Failing: l.Failing, Ahead: l.Ahead,
 		Rate: l.Rate, Throttled: l.Throttled, ETASeconds: l.ETA.Seconds(), LastError: l.LastError, Broken: l.Broken,
 		FollowProblem: l.FollowProblem, Troubles: append([]coord.Trouble{}, l.Troubles...),
 	}

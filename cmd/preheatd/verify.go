@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/preheatd/preheatd/hotkeys"
-	"github.com/preheatd/preheatd/rebuild"
+	"github.com/preheatd/preheatd/internal/ops"
 )
 
 type verifyOptions struct {
@@ -66,10 +66,10 @@ func (a *app) verify(ctx context.Context, o verifyOptions, chosen *hotkeys.IDSet
 		ids = ids.Pick(int(o.sample))
 	}
 
-	var found rebuild.Verification
+	var found ops.Verification
 	meter := startProgress(o.list, "verifying", "to read again", ids.Len())
-	err = job.WhileUnedited(ctx, func(ctx context.Context) (err error) {
-		found, err = job.Verify(ctx, ids, rebuild.VerifyOptions{
+	err = ops.WhileUnedited(ctx, s.Registry, job.List, func(ctx context.Context) (err error) {
+		found, err = ops.Verify(ctx, job, ids, ops.VerifyOptions{
 			Workers: s.workers(), Wait: wait, AllowAbsent: o.allowAbsent, Named: max(1, int(o.show)),
 			Progress: meter.setWithPending,
 		})
@@ -83,31 +83,31 @@ func (a *app) verify(ctx context.Context, o verifyOptions, chosen *hotkeys.IDSet
 }
 
 type verifyResult struct {
-	List        string            `json:"list"`
-	Total       int               `json:"total"`
-	Checked     int               `json:"checked"`
-	Matches     int               `json:"matches"`
-	Drifted     int               `json:"drifted"`
-	Different   int               `json:"different"`
-	RowGone     int               `json:"row_gone"`
-	RowAppeared int               `json:"row_appeared"`
-	Absent      int               `json:"absent"`
-	Foreign     int               `json:"foreign"`
-	Changing    int               `json:"changing"`
-	Failed      int               `json:"failed"`
-	Overdue     int               `json:"overdue"`
-	NotReached  int               `json:"not_reached"`
-	Seconds     float64           `json:"seconds"`
-	Findings    []rebuild.Finding `json:"findings"`
+	List        string        `json:"list"`
+	Total       int           `json:"total"`
+	Checked     int           `json:"checked"`
+	Matches     int           `json:"matches"`
+	Drifted     int           `json:"drifted"`
+	Different   int           `json:"different"`
+	RowGone     int           `json:"row_gone"`
+	RowAppeared int           `json:"row_appeared"`
+	Absent      int           `json:"absent"`
+	Foreign     int           `json:"foreign"`
+	Changing    int           `json:"changing"`
+	Failed      int           `json:"failed"`
+	Overdue     int           `json:"overdue"`
+	NotReached  int           `json:"not_reached"`
+	Seconds     float64       `json:"seconds"`
+	Findings    []ops.Finding `json:"findings"`
 }
 
-func (r *verifyResult) fill(v rebuild.Verification, asked int, took time.Duration) {
+func (r *verifyResult) fill(v ops.Verification, asked int, took time.Duration) {
 	for _, count := range v.Counts {
 		r.Checked += count
 	}
-	r.Matches, r.Different, r.Absent = v.Counts[rebuild.Matches], v.Counts[rebuild.Differs], v.Counts[rebuild.KeyAbsent]
-	r.RowGone, r.RowAppeared = v.Counts[rebuild.RowGone], v.Counts[rebuild.RowAppeared]
-	r.Foreign, r.Changing, r.Failed = v.Counts[rebuild.KeyForeign], v.Counts[rebuild.Changing], v.Counts[rebuild.Unverified]
+	r.Matches, r.Different, r.Absent = v.Counts[ops.Matches], v.Counts[ops.Differs], v.Counts[ops.KeyAbsent]
+	r.RowGone, r.RowAppeared = v.Counts[ops.RowGone], v.Counts[ops.RowAppeared]
+	r.Foreign, r.Changing, r.Failed = v.Counts[ops.KeyForeign], v.Counts[ops.Changing], v.Counts[ops.Unverified]
 	r.Drifted, r.Overdue, r.NotReached, r.Seconds, r.Findings = v.Drifted, v.Overdue, asked-r.Checked, took.Seconds(), v.Findings
 }
 

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/preheatd/preheatd/hotkeys"
+	"github.com/preheatd/preheatd/internal/ops"
 	"github.com/preheatd/preheatd/rebuild"
 )
 
@@ -46,7 +47,7 @@ func (a *app) warm(ctx context.Context, o warmOptions, chosen *hotkeys.IDSet) er
 	if err != nil {
 		return err
 	}
-	job.OverwriteForeign = o.overwriteForeign
+	job.Rules.Overwrite = o.overwriteForeign
 	run := a.write
 	if o.dryRun {
 		run = o.preview
@@ -69,12 +70,12 @@ func (a *app) write(ctx context.Context, s *servers, job *rebuild.Job, chosen *h
 		return nil, err
 	}
 	finish := a.beginRun(ctx, s.Registry, name)
-	if err := job.VetUnlessKnown(ctx, scope); err != nil {
+	if err := job.ValidateUnlessKnown(ctx, scope); err != nil {
 		finish("refused", err)
 		return nil, inList(name, err)
 	}
 	meter := startProgress(name, "warming", "to settle", scope.Len())
-	summary, err := job.Warm(ctx, scope, s.workers(), func(s *rebuild.Summary) { meter.setWithPending(s.Ended(), s.Settling) })
+	summary, err := ops.Warm(ctx, s.Engine, job, scope, s.workers(), func(s *ops.Summary) { meter.setWithPending(s.Ended(), s.Settling) })
 	result := newWarmResult(job.List, summary, meter.stop())
 	err = result.stopped(err)
 	finish(result.counts(), err)
@@ -99,9 +100,9 @@ func (o warmOptions) preview(ctx context.Context, s *servers, job *rebuild.Job, 
 	if chosen != nil {
 		scope = s.IDs.Chosen(job.List, chosen)
 	}
-	refusal := job.VetUnlessKnown(ctx, scope)
+	refusal := job.ValidateUnlessKnown(ctx, scope)
 	meter := startProgress(job.List.Name, "comparing", "", ids.Len())
-	summary, examples, err := job.Preview(ctx, ids, s.workers(), int(o.show), meter.set)
+	summary, examples, err := ops.Preview(ctx, job, ids, s.workers(), int(o.show), meter.set)
 	result := newWarmResult(job.List, summary, meter.stop())
 	result.DryRun, result.Examples = true, examples
 	return &result, cmp.Or(refusal, result.stopped(err))

@@ -7,41 +7,42 @@ import (
 	"strings"
 	"time"
 
-	"github.com/preheatd/preheatd/casscript"
 	"github.com/preheatd/preheatd/hotkeys"
+	"github.com/preheatd/preheatd/internal/ops"
+	"github.com/preheatd/preheatd/internal/policy"
 	"github.com/preheatd/preheatd/rebuild"
 )
 
 type warmResult struct {
-	List       string            `json:"list"`
-	DryRun     bool              `json:"dry_run"`
-	Total      int               `json:"total"`
-	Changed    int               `json:"changed"`
-	Unchanged  int               `json:"unchanged"`
-	Filled     int               `json:"filled"`
-	Missing    int               `json:"missing"`
-	Superseded int               `json:"superseded"`
-	Foreign    int               `json:"foreign"`
-	Failed     int               `json:"failed"`
-	NotReached int               `json:"not_reached"`
-	Unsettled  int               `json:"unsettled"`
-	Seconds    float64           `json:"seconds"`
-	Problems   []rebuild.Finding `json:"problems"`
+	List       string        `json:"list"`
+	DryRun     bool          `json:"dry_run"`
+	Total      int           `json:"total"`
+	Changed    int           `json:"changed"`
+	Unchanged  int           `json:"unchanged"`
+	Filled     int           `json:"filled"`
+	Missing    int           `json:"missing"`
+	Superseded int           `json:"superseded"`
+	Foreign    int           `json:"foreign"`
+	Failed     int           `json:"failed"`
+	NotReached int           `json:"not_reached"`
+	Unsettled  int           `json:"unsettled"`
+	Seconds    float64       `json:"seconds"`
+	Problems   []ops.Finding `json:"problems"`
 
-	Unregistered int               `json:"unregistered"`
-	Examples     []rebuild.Finding `json:"examples,omitzero"`
-	Warnings     []string          `json:"warnings"`
+	Unregistered int           `json:"unregistered"`
+	Examples     []ops.Finding `json:"examples,omitzero"`
+	Warnings     []string      `json:"warnings"`
 }
 
-func newWarmResult(list hotkeys.List, s rebuild.Summary, took time.Duration) warmResult {
+func newWarmResult(list hotkeys.List, s ops.Summary, took time.Duration) warmResult {
 	r := warmResult{
-		List: list.Name, Total: s.Total, Changed: s.Counts[rebuild.Changed], Unchanged: s.Counts[rebuild.Unchanged],
-		Filled: s.Counts[rebuild.Filled], Missing: s.Counts[rebuild.Missing], Superseded: s.Counts[rebuild.Superseded],
-		Foreign: s.Counts[rebuild.Foreign], Failed: s.Counts[rebuild.Failed], NotReached: s.Total - s.Ended(),
-		Unsettled: s.Settling, Seconds: took.Seconds(), Problems: []rebuild.Finding{}, Warnings: []string{},
+		List: list.Name, Total: s.Total, Changed: s.Counts[policy.Changed], Unchanged: s.Counts[policy.Unchanged],
+		Filled: s.Counts[policy.Filled], Missing: s.Counts[policy.Missing], Superseded: s.Counts[policy.Superseded],
+		Foreign: s.Counts[policy.Foreign], Failed: s.Counts[policy.Failed], NotReached: s.Total - s.Ended(),
+		Unsettled: s.Settling, Seconds: took.Seconds(), Problems: []ops.Finding{}, Warnings: []string{},
 	}
 	for _, p := range s.Problems {
-		r.Problems = append(r.Problems, rebuild.Finding{ID: p.ID, Key: list.KeyPattern.Key(p.ID), Outcome: p.Outcome.String(), Cause: p.Err.Error()})
+		r.Problems = append(r.Problems, ops.Finding{ID: p.ID, Key: list.KeyPattern.Key(p.ID), Outcome: p.Outcome.String(), Cause: p.Err.Error()})
 	}
 	if s.Total == 0 {
 		r.Warnings = append(r.Warnings, noIDsWarning)
@@ -82,7 +83,7 @@ func (r warmResult) writeText(w *strings.Builder) {
 		fmt.Fprintf(w, "Missing: the query has no row for %s.\n", counted(r.Missing, "id"))
 	}
 	if r.Unsettled > 0 {
-		fmt.Fprintf(w, "Unsettled fills expire within %s, unless a daemon or another warm settles them.\n", casscript.ProvisionalLife)
+		fmt.Fprintf(w, "Unsettled fills expire within %s, unless a daemon or another warm settles them.\n", policy.FillLife)
 	}
 	writeWarnings(w, r.Warnings)
 }

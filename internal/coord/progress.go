@@ -26,8 +26,10 @@ func (e Epoch) Outdates(old Epoch) bool {
 // Progress is what one runner of a shard leaves for the next.
 type Progress struct {
 	Loaded Epoch `json:"loaded"` // the last epoch whose reload was finished
-	// Vetted is the last definition that passed the checks on a new or edited list.
-	Vetted string `json:"vetted"`
+	// ReadUntil is the moment up to which every key has had the reads of its phases; 0 if it is not known.
+	ReadUntil int64 `json:"read_until"`
+	// Validated is the last definition that passed the checks on a new or edited list.
+	Validated string `json:"vetted"`
 }
 
 // Progress returns what the shard's runners have left, if anything. The failover

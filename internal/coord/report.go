@@ -39,6 +39,7 @@ type KeyCounts struct {
 	Provisional int `json:"provisional"`
 	Foreign     int `json:"foreign"`
 	Failing     int `json:"failing"` // the last refresh failed
+	Ahead       int `json:"ahead"`   // counters that are ahead of their rows
 	Overdue     int `json:"overdue"` // past its logical expiry
 	Backlog     int `json:"backlog"` // due, and waiting or under way
 }

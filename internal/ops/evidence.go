@@ -1,6 +1,7 @@
 package ops
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,14 +9,16 @@ import (
 
 	"github.com/preheatd/preheatd/internal/load"
 	"github.com/preheatd/preheatd/internal/load/postgres"
+	"github.com/preheatd/preheatd/internal/policy"
 	"github.com/preheatd/preheatd/rebuild"
 )
 
 // evidence is what the sampled keys and rows show.
 type evidence struct {
 	job       *rebuild.Job
+	query     *postgres.Query
 	seen      []string
-	sample    *rebuild.Finding
+	sample    *Finding
 	unscanned bool
 	ownRow    bool // one of the list's own ids has a row
 
@@ -37,7 +40,7 @@ type failedID struct {
 // of another type is no fault of the list's, but a row that cannot be used is.
 func (e *evidence) blameQuery(ctx context.Context) {
 	for _, failed := range e.otherFailures[max(0, len(e.otherFailures)-guessedIDs):] {
-		_, records, err := load.Records(ctx, e.job.Query, failed.id)
+		_, records, err := load.Records(ctx, e.query, failed.id)
 		if err == nil && records[0] != nil || errors.Is(failed.cause, postgres.ErrStrayRow) {
 			e.failure = fmt.Errorf("id %q: %w", failed.id, failed.cause)
 			return
@@ -48,46 +51,40 @@ func (e *evidence) blameQuery(ctx context.Context) {
 func (e *evidence) compare(ctx context.Context, ids []string, own bool) error {
 	ids = slices.DeleteFunc(ids, func(id string) bool { return slices.Contains(e.seen, id) })
 	e.seen = append(e.seen, ids...)
-	for part := range slices.Chunk(ids, e.job.BatchSize()) {
-		comparisons, err := e.job.Compare(ctx, part)
-		if err != nil {
-			return err
+	var unread error
+	err := compareEach(ctx, e.job, len(ids), 1, func(i int) string { return ids[i] }, func(_ int, c *Comparison) {
+		if c.Key.Kind == policy.KindUnknown {
+			unread = fmt.Errorf("key %q: %w", c.Key.Name, c.Err)
 		}
-		for i := range comparisons {
-			c := &comparisons[i]
-			if c.State.Kind == rebuild.KindUnknown {
-				return fmt.Errorf("key %q: %w", c.Key, c.Err)
-			}
-			e.add(c, own)
-		}
-	}
-	return nil
+		e.add(c, own)
+	})
+	return cmp.Or(err, unread)
 }
 
-func (e *evidence) add(c *rebuild.Comparison, own bool) {
+func (e *evidence) add(c *Comparison, own bool) {
 	e.ownRow = e.ownRow || own && c.Data != nil
 	counts := own || c.Data != nil
 	switch {
-	case c.Outcome == rebuild.Foreign && counts:
+	case c.Outcome == policy.Foreign && counts:
 		e.foreign++
 		if e.foreignKey == nil {
-			e.foreignKey = fmt.Errorf("key %q: %w", c.Key, c.Err)
+			e.foreignKey = fmt.Errorf("key %q: %w", c.Key.Name, c.Err)
 		}
-	case c.Outcome == rebuild.Foreign:
+	case c.Outcome == policy.Foreign:
 		e.strays++
-		e.strayKey = fmt.Errorf("key %q: %w", c.Key, c.Err)
-	case c.Outcome == rebuild.Failed && own:
+		e.strayKey = fmt.Errorf("key %q: %w", c.Key.Name, c.Err)
+	case c.Outcome == policy.Failed && own:
 		e.failure = fmt.Errorf("id %q: %w", c.ID, c.Err)
-	case c.Outcome == rebuild.Failed:
+	case c.Outcome == policy.Failed:
 		e.otherFailures = append(e.otherFailures, failedID{c.ID, c.Err})
-	case c.Outcome == rebuild.Missing && own:
+	case c.Outcome == policy.Missing && own:
 		e.rowless++
 	}
-	if counts && c.Stored.Present() {
+	if counts && c.Key.Stored.Present() {
 		e.live++
 	}
 	if c.Data != nil && e.sample == nil {
-		sample := e.job.Describe(c)
+		sample := describe(e.job, c)
 		e.sample = &sample
 	}
 }

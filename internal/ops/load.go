@@ -3,10 +3,29 @@ package ops
 import (
 	"fmt"
 	"math"
+	"time"
 
 	"github.com/preheatd/preheatd/hotkeys"
 	"github.com/preheatd/preheatd/rebuild"
 )
+
+// Schedule is what a list's definition means for its keys.
+type Schedule struct {
+	// Period is the time from one refresh of a key to the next.
+	Period time.Duration
+	// RedisTTL is how long Redis keeps a value that nobody refreshes; 0 is for ever.
+	RedisTTL time.Duration
+}
+
+// ScheduleOf needs no server. It takes a broken format for the default one.
+func ScheduleOf(list hotkeys.List) Schedule {
+	rules, err := rebuild.RulesOf(list)
+	if err != nil {
+		list.Format, list.TimeZone = hotkeys.DefaultFormat, ""
+		rules, _ = rebuild.RulesOf(list) // that format suits any other setting
+	}
+	return Schedule{Period: rules.Period(), RedisTTL: rules.RedisTTL()}
+}
 
 // Load is what keeping a list warm asks of Postgres.
 type Load struct {
@@ -16,7 +35,7 @@ type Load struct {
 }
 
 func loadOf(list hotkeys.List, ids int) *Load {
-	period := rebuild.OutlookOf(list).Period.Seconds()
+	period := ScheduleOf(list).Period.Seconds()
 	return &Load{IDs: ids, PeriodSeconds: period, RowsPerSecond: float64(ids) / period}
 }
 

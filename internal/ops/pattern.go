@@ -42,11 +42,11 @@ func (t Validator) liveIDs(ctx context.Context, list hotkeys.List) (ids []string
 		mu.Lock()
 		defer mu.Unlock()
 		for _, key := range keys {
-			if id, fits := list.KeyPattern.ID(key); fits && len(ids) < rebuild.VetSample && !t.claimed(key, list) {
+			if id, fits := list.KeyPattern.ID(key); fits && len(ids) < rebuild.SampleSize && !t.claimed(key, list) {
 				ids = append(ids, id)
 			}
 		}
-		return len(ids) == rebuild.VetSample
+		return len(ids) == rebuild.SampleSize
 	}
 	scan := func(ctx context.Context, master *redis.Client) error {
 		var cursor uint64

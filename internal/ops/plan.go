@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/preheatd/preheatd/rebuild"
+	"github.com/preheatd/preheatd/internal/load/postgres"
 )
 
 // planNode is a node of EXPLAIN's JSON.
@@ -23,8 +23,8 @@ type planNode struct {
 // table that can be read whole for less is read whole whatever indexes it has.
 const indexLookupCost = 10
 
-func checkPlan(ctx context.Context, job *rebuild.Job, id string, report *Report) error {
-	explained, err := job.Query.Explain(ctx, []string{id})
+func checkPlan(ctx context.Context, query *postgres.Query, id string, report *Report) error {
+	explained, err := query.Explain(ctx, []string{id})
 	if err != nil {
 		return err
 	}

@@ -23,17 +23,17 @@ type Validator struct {
 // Report is what a list that passed would do.
 type Report struct {
 	// Sample is one key as it is, and as it would be written; nil if no row was found.
-	Sample   *rebuild.Finding `json:"sample"`
-	Load     *Load            `json:"load"`
-	Warnings []string         `json:"warnings"`
+	Sample   *Finding `json:"sample"`
+	Load     *Load    `json:"load"`
+	Warnings []string `json:"warnings"`
 }
 
 func (r *Report) warn(format string, args ...any) {
 	r.Warnings = append(r.Warnings, fmt.Sprintf(format, args...))
 }
 
-// Glance makes the checks that need no server.
-func (t Validator) Glance(list hotkeys.List) (Report, error) {
+// Static makes the checks that need no server.
+func (t Validator) Static(list hotkeys.List) (Report, error) {
 	report := Report{Warnings: []string{}}
 	if _, err := t.Engine.Job(list); err != nil {
 		return report, err
@@ -43,7 +43,7 @@ func (t Validator) Glance(list hotkeys.List) (Report, error) {
 
 // Run returns an error if the list cannot work, or would do harm. sampleID may be empty.
 func (t Validator) Run(ctx context.Context, list hotkeys.List, sampleID string) (Report, error) {
-	report, err := t.Glance(list)
+	report, err := t.Static(list)
 	if err != nil {
 		return report, err
 	}
@@ -53,7 +53,7 @@ func (t Validator) Run(ctx context.Context, list hotkeys.List, sampleID string) 
 	if err != nil {
 		return report, err
 	}
-	if err := job.Source.Check(ctx); err != nil {
+	if err := job.Rows.Source.Check(ctx); err != nil {
 		return report, err
 	}
 	ids, err := t.Engine.IDs.Read(ctx, list)
@@ -77,15 +77,15 @@ func (t Validator) Run(ctx context.Context, list hotkeys.List, sampleID string) 
 	if list.KeyPattern.Single() {
 		return report, nil // it finds no rows by id, and runs once a period
 	}
-	return report, checkPlan(ctx, job, found.planID(), &report)
+	return report, checkPlan(ctx, found.query, found.planID(), &report)
 }
 
 const guessedIDs = 10
 
 // gather compares a sample of keys with their rows: the list's own ids, and those of live keys.
 func (t Validator) gather(ctx context.Context, job *rebuild.Job, ids *hotkeys.IDSet, sampleID string) (*evidence, error) {
-	found := &evidence{job: job}
-	own := ids.Sample(rebuild.VetSample)
+	found := &evidence{job: job, query: t.Engine.Query(job.List)}
+	own := ids.Sample(rebuild.SampleSize)
 	if sampleID != "" && !job.List.KeyPattern.Single() {
 		if err := found.compare(ctx, []string{sampleID}, true); err != nil {
 			return nil, err

@@ -11,6 +11,8 @@ import (
 	"github.com/preheatd/preheatd/casscript"
 	"github.com/preheatd/preheatd/hotkeys"
 	"github.com/preheatd/preheatd/internal/format"
+	"github.com/preheatd/preheatd/internal/ops"
+	"github.com/preheatd/preheatd/internal/policy"
 	"github.com/preheatd/preheatd/rebuild"
 )
 
@@ -23,18 +25,21 @@ type Diagnosis struct {
 	Runner     string    `json:"runner"`
 	Now        time.Time `json:"now"` // Redis's
 
-	State         string           `json:"state"`
-	Value         *rebuild.Excerpt `json:"value"`
-	Writer        string           `json:"writer,omitempty"`
-	LogicalExpiry *time.Time       `json:"logical_expiry"`
-	RedisExpiry   *time.Time       `json:"redis_expiry"`
-	NextDue       *time.Time       `json:"next_due"`
+	State         string       `json:"state"`
+	Value         *ops.Excerpt `json:"value"`
+	Writer        string       `json:"writer,omitempty"`
+	LogicalExpiry *time.Time   `json:"logical_expiry"`
+	RedisExpiry   *time.Time   `json:"redis_expiry"`
+	NextDue       *time.Time   `json:"next_due"`
 
-	Verdict     rebuild.Verdict      `json:"verdict"`
-	Row         *rebuild.Excerpt     `json:"row"`
-	Differences []rebuild.Difference `json:"differences"`
+	Verdict     ops.Verdict      `json:"verdict"`
+	Row         *ops.Excerpt     `json:"row"`
+	Differences []ops.Difference `json:"differences"`
 
 	Reasons []Reason `json:"reasons"`
+
+	kind policy.Kind
+	due  int64
 }
 
 // Reason is one cause, as a code for scripts and in words.
@@ -56,26 +61,26 @@ func RedisSide(ctx context.Context, store *casscript.Store, key string) (*Diagno
 	if err != nil {
 		return nil, err
 	}
-	d := &Diagnosis{Key: key, Now: *timeOf(now), Differences: []rebuild.Difference{}, Reasons: []Reason{}}
-	c := rebuild.Comparison{Stored: store.Capture(ctx, []string{key})[0], State: rebuild.State{Kind: rebuild.KindStored}}
+	d := &Diagnosis{Key: key, Now: *timeOf(now), Differences: []ops.Difference{}, Reasons: []Reason{}}
+	stored := store.Capture(ctx, []string{key})[0]
 	switch {
-	case errors.Is(c.Stored.Err, casscript.ErrNotString):
-		d.State = rebuild.KindForeign.String()
-	case c.Stored.Err != nil:
-		return nil, c.Stored.Err
-	case c.Stored.Present():
+	case errors.Is(stored.Err, casscript.ErrNotString):
+		d.State = policy.KindForeign.String()
+	case stored.Err != nil:
+		return nil, stored.Err
+	case stored.Present():
 		d.State = statePresent
 	default:
-		d.State = rebuild.KindAbsent.String()
+		d.State = policy.KindAbsent.String()
 	}
-	d.noteStored(&c)
+	d.noteStored(stored)
 	return d, nil
 }
 
-func (d *Diagnosis) noteStored(c *rebuild.Comparison) {
-	d.Value, d.RedisExpiry = c.Current(), nil
-	if !c.Stored.Persistent() {
-		d.RedisExpiry = timeOf(c.Stored.ExpireAt)
+func (d *Diagnosis) noteStored(stored casscript.Snapshot) {
+	d.Value, d.RedisExpiry = ops.Current(stored), nil
+	if stored.HasTTL() {
+		d.RedisExpiry = timeOf(stored.ExpireAt)
 	}
 }
 
@@ -110,11 +115,11 @@ func Key(ctx context.Context, engine *rebuild.Engine, key string) (*Diagnosis, e
 		d.because("broken", "The list is broken, so it is skipped: %v.", err)
 		return d, fmt.Errorf("list %q: %w", list.Name, err)
 	}
-	comparisons, loadErr := job.Compare(ctx, []string{d.ID})
+	comparisons, loadErr := ops.Compare(ctx, job, []string{d.ID})
 	c := &comparisons[0]
-	d.noteComparison(job, c, loadErr)
+	d.noteComparison(c, loadErr, job.Now())
 	boardErr := d.explain(ctx, engine.Coord, *list, c)
-	if c.Outcome == rebuild.Failed {
+	if c.Outcome == policy.Failed {
 		loadErr = c.Err
 	}
 	return d, cmp.Or(loadErr, membersErr, boardErr)
@@ -159,18 +164,27 @@ func (d *Diagnosis) chooseList(ctx context.Context, engine *rebuild.Engine, list
 	return choose(&lists[0], new(false)), nil
 }
 
-func (d *Diagnosis) noteComparison(job *rebuild.Job, c *rebuild.Comparison, loadErr error) {
-	d.Verdict, d.Row = job.Judge(c), rebuild.ExcerptOf(c.Data)
+func (d *Diagnosis) noteComparison(c *ops.Comparison, loadErr error, now int64) {
+	d.Verdict, d.Row = c.Verdict(), ops.ExcerptOf(c.Data)
 	if loadErr != nil {
-		d.Verdict = rebuild.Unverified
+		d.Verdict = ops.Unverified
 	}
-	if d.Verdict == rebuild.Differs {
+	if d.Verdict == ops.Differs {
 		d.Differences = append(d.Differences, c.Differences()...)
 	}
-	if c.State.Kind == rebuild.KindUnknown {
+	if c.Key.Kind == policy.KindUnknown {
 		return
 	}
-	d.noteStored(c)
-	d.State, d.LogicalExpiry = c.State.Kind.String(), timeOf(c.State.Expiry)
-	d.Writer = map[format.Writer]string{format.Application: "an application", format.Preheatd: "preheatd"}[c.Value.Writer]
+	// This is how a runner would find the key, if it were on time so far.
+	var memory policy.Memory
+	memory.Inherit(&c.Key, now)
+	memory.Observe(&c.Key, now)
+	if d.kind, d.due = memory.Kind(), memory.Due(&c.Key, now); c.Outcome == policy.Foreign {
+		d.kind = policy.KindForeign
+	} else {
+		d.LogicalExpiry = timeOf(c.Key.Expiry())
+	}
+	d.noteStored(c.Key.Stored)
+	d.State = d.kind.String()
+	d.Writer = map[format.Writer]string{format.Application: "an application", format.Preheatd: "preheatd"}[c.Key.Value.Writer]
 }

@@ -47,9 +47,9 @@ type List struct {
 	Unrun      int // shards with no runner
 	// Report sums the shards. Of one with no runner, it holds only the last success and error.
 	coord.Report
-	// Checked is how many keys the keyCounts covers.
+	// Checked is how many keys the counts cover.
 	Checked int
-	// Unreadable is why a look at the keys had to leave some out.
+	// Unreadable is why a probe of the keys had to leave some out.
 	Unreadable string
 	// MoreKeys means that ids_query may give more than Keys.
 	MoreKeys bool

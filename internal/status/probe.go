@@ -10,42 +10,43 @@ import (
 
 	"github.com/preheatd/preheatd/hotkeys"
 	"github.com/preheatd/preheatd/internal/coord"
+	"github.com/preheatd/preheatd/internal/policy"
 	"github.com/preheatd/preheatd/rebuild"
 )
 
 const (
-	// Keys looked at: of one list, and of all lists together.
-	leastLook, mostLook, lookBudget = 20, 1000, 20_000
-	looksAtOnce                     = 8
-	idsQueryTimeout                 = time.Second
+	// Keys probed: of one list, and of all lists together.
+	leastProbed, mostProbed, probeBudget = 20, 1000, 20_000
+	probesAtOnce                         = 8
+	idsQueryTimeout                      = time.Second
 )
 
 var errEnoughIDs = errors.New("enough ids")
 
-// LookAtUnrun counts, from Redis itself, the keys of the lists that no runner counts:
+// ProbeUnrun counts, from Redis itself, the keys of the lists that no runner counts:
 // all the keys of a small list, and a sample of a large one.
-func (o Overview) LookAtUnrun(ctx context.Context, engine *rebuild.Engine) error {
+func (o Overview) ProbeUnrun(ctx context.Context, engine *rebuild.Engine) error {
 	var unrun []*List
 	for i := range o.Lists {
 		if l := &o.Lists[i]; l.Unrun > 0 || l.Checked == 0 && l.Keys > 0 {
 			unrun = append(unrun, l)
 		}
 	}
-	limit := min(mostLook, max(leastLook, lookBudget/max(1, len(unrun))))
-	looks, ctx := errgroup.WithContext(ctx)
-	looks.SetLimit(looksAtOnce)
+	limit := min(mostProbed, max(leastProbed, probeBudget/max(1, len(unrun))))
+	probes, ctx := errgroup.WithContext(ctx)
+	probes.SetLimit(probesAtOnce)
 	for _, l := range unrun {
-		looks.Go(func() error {
-			if err := l.look(ctx, engine, limit, o.Now); err != nil {
+		probes.Go(func() error {
+			if err := l.probe(ctx, engine, limit, o.Now); err != nil {
 				return fmt.Errorf("list %q: %w", l.Definition.Name, err)
 			}
 			return nil
 		})
 	}
-	return looks.Wait()
+	return probes.Wait()
 }
 
-func (l *List) look(ctx context.Context, engine *rebuild.Engine, limit int, now int64) error {
+func (l *List) probe(ctx context.Context, engine *rebuild.Engine, limit int, now int64) error {
 	job, err := engine.Job(l.Definition)
 	if err != nil { // without a format, no key can be judged
 		l.Broken = err.Error()
@@ -55,21 +56,21 @@ func (l *List) look(ctx context.Context, engine *rebuild.Engine, limit int, now 
 	if err != nil {
 		return err
 	}
-	sightings, err := job.Look(ctx, ids, func(int, uint32) bool { return false })
+	results, err := job.Probe(ctx, ids, make([]rebuild.Task, len(ids)))
 	if err != nil {
 		return err
 	}
 	l.KeyCounts, l.Checked = coord.KeyCounts{Keys: l.Keys}, len(ids)
-	for _, seen := range sightings {
-		switch seen.State.Kind {
-		case rebuild.KindUnknown:
+	for _, seen := range results {
+		switch seen.Task.Kind() {
+		case policy.KindUnknown:
 			l.Checked, l.Unreadable = l.Checked-1, fmt.Sprint(seen.Err)
-		case rebuild.KindAbsent:
+		case policy.KindAbsent:
 			l.Missing++
-		case rebuild.KindForeign:
+		case policy.KindForeign:
 			l.Foreign++
 		}
-		if seen.State.Expiry != 0 && seen.State.Expiry <= now {
+		if seen.Task.ExpiredBy(now) {
 			l.Overdue++
 		}
 	}

@@ -7,14 +7,15 @@ import (
 
 	"github.com/preheatd/preheatd/hotkeys"
 	"github.com/preheatd/preheatd/internal/coord"
-	"github.com/preheatd/preheatd/rebuild"
+	"github.com/preheatd/preheatd/internal/ops"
+	"github.com/preheatd/preheatd/internal/policy"
 )
 
 // Instant is how far from Now a time still counts as now: a diagnosis reads the clock more than once.
 const Instant = 100 * time.Millisecond
 
 // explain gives every reason why the key is not being refreshed, or else when it will be.
-func (d *Diagnosis) explain(ctx context.Context, shared *coord.Coord, list hotkeys.List, c *rebuild.Comparison) error {
+func (d *Diagnosis) explain(ctx context.Context, shared *coord.Coord, list hotkeys.List, c *ops.Comparison) error {
 	d.explainObstacles(list, c)
 	shard := coord.Shard{List: list.Name, Index: hotkeys.ShardOf([]byte(d.ID), list.Shards)}
 	reports, err := shared.Reports(ctx, []coord.Shard{shard})
@@ -27,22 +28,24 @@ func (d *Diagnosis) explain(ctx context.Context, shared *coord.Coord, list hotke
 	}
 
 	scheduled := !list.Paused && (d.Registered == nil || *d.Registered)
-	rightlyAbsent := c.State.Kind == rebuild.KindAbsent && c.Outcome == rebuild.Missing
-	if scheduled && c.State.Kind != rebuild.KindForeign && !rightlyAbsent {
-		d.NextDue = timeOf(c.State.Due)
+	rightlyAbsent := d.kind == policy.KindAbsent && c.Outcome == policy.Missing
+	if scheduled && d.kind != policy.KindForeign && !rightlyAbsent {
+		d.NextDue = timeOf(d.due)
 	}
 	blocked := len(d.Reasons) > 0
 	due := d.NextDue != nil && !d.NextDue.After(d.Now.Add(Instant))
 	switch {
+	case report.Ahead > 0 && d.Runner != "" && d.Verdict == ops.Differs && c.Key.HoldsNumber():
+		d.because("ahead", "It may be a counter that is ahead of Postgres, so it is replaced only once it has stood for a whole period.")
 	case due && report.Throttled && d.Runner != "":
 		d.because("throttled", "It is due, but the list is throttled: %d keys wait behind its cap of %d a second.", report.Backlog, list.MaxKeysPerSecond)
 	case blocked:
-	case c.State.Kind == rebuild.KindProvisional:
+	case d.kind == policy.KindProvisional:
 		d.because("provisional", "It has just been filled, and is read again within seconds in case the row was changing.")
 	case due:
 		d.because("due", "It is due. %s has %d keys waiting and %d not yet checked, and refreshes %.0f a second.",
 			report.Runner, report.Backlog, report.Unchecked, report.Rate)
-	case d.Verdict == rebuild.Matches:
+	case d.Verdict == ops.Matches:
 		d.because("fresh", "Nothing is wrong: it agrees with Postgres.")
 	default:
 		d.because("not_due", "The row differs from what was cached, and the key is not due yet.")
@@ -51,7 +54,7 @@ func (d *Diagnosis) explain(ctx context.Context, shared *coord.Coord, list hotke
 	return nil
 }
 
-func (d *Diagnosis) explainObstacles(list hotkeys.List, c *rebuild.Comparison) {
+func (d *Diagnosis) explainObstacles(list hotkeys.List, c *ops.Comparison) {
 	if d.Registered != nil && !*d.Registered {
 		d.because("not_registered", `The id is not registered, so no daemon refreshes it. "keys add" registers it.`)
 	}
@@ -59,16 +62,16 @@ func (d *Diagnosis) explainObstacles(list hotkeys.List, c *rebuild.Comparison) {
 		d.because("paused", `The list is paused, so daemons skip it. "lists resume" starts it again.`)
 	}
 	switch {
-	case c.Outcome == rebuild.Foreign && c.Stored.Err != nil:
+	case c.Outcome == policy.Foreign && c.Key.Stored.Err != nil:
 		d.because("foreign", "The key is foreign, so it is left alone: %v.", c.Err)
-	case c.Outcome == rebuild.Foreign:
+	case c.Outcome == policy.Foreign:
 		d.because("foreign", `The value is foreign, so it is left alone: %v. "warm --overwrite-foreign" replaces it.`, c.Err)
-	case c.Outcome == rebuild.Failed:
+	case c.Outcome == policy.Failed:
 		d.because("failing", "Its load is failing, so the key keeps what it has: %v.", c.Err)
 	}
 }
 
-func (d *Diagnosis) explainRunner(report coord.Report, c *rebuild.Comparison) {
+func (d *Diagnosis) explainRunner(report coord.Report, c *ops.Comparison) {
 	now := d.Now.UnixMilli()
 	ago := func(at int64) string {
 		return hotkeys.SpellDuration((time.Duration(max(0, now-at)) * time.Millisecond).Round(time.Second))
@@ -89,7 +92,7 @@ func (d *Diagnosis) explainRunner(report coord.Report, c *rebuild.Comparison) {
 	case c.Err != nil: // said already
 	case trouble >= 0:
 		d.because("failing", "Its last refresh by %s failed, and will be tried again: %s.", report.Runner, report.Troubles[trouble].Cause)
-	case report.LastErrorAt > report.LastSuccess && c.State.Due <= now:
+	case report.LastErrorAt > report.LastSuccess && d.due <= now:
 		d.because("failing", "Refreshes by %s are failing, last %s ago: %s.", report.Runner, ago(report.LastErrorAt), report.LastError)
 	}
 }

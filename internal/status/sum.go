@@ -16,6 +16,7 @@ func Sum(reports []coord.Report) (sum coord.Report) {
 		sum.Provisional += r.Provisional
 		sum.Foreign += r.Foreign
 		sum.Failing += r.Failing
+		sum.Ahead += r.Ahead
 		sum.Overdue += r.Overdue
 		sum.Backlog += r.Backlog
 		sum.Rate += r.Rate

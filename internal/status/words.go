@@ -61,7 +61,7 @@ func (l List) KeyCount() string {
 	return Number(l.Keys)
 }
 
-// Count writes one of the keyCounts's counts, or a dash if nobody has counted.
+// Count writes one of the counts of keys, or a dash if nobody has counted.
 func (l List) Count(n int) string {
 	if l.Checked == 0 && (l.Keys > 0 || l.MoreKeys) {
 		return "-"
@@ -73,6 +73,9 @@ func (l List) Count(n int) string {
 func (l List) Notes() (notes []string) {
 	if l.Failing > 0 {
 		notes = append(notes, fmt.Sprintf("The last refresh failed for %s of %s keys.", Number(l.Failing), l.KeyCount()))
+	}
+	if l.Ahead > 0 {
+		notes = append(notes, fmt.Sprintf("The values of %s of %s keys are ahead of the database, as counters are. They are kept alive, and replaced only after a whole period without a change.", Number(l.Ahead), l.KeyCount()))
 	}
 	if l.Unchecked > 0 {
 		notes = append(notes, fmt.Sprintf("The runner has yet to reach %s keys, which the counts leave out.", Number(l.Unchecked)))

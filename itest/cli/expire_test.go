@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/preheatd/preheatd/casscript"
+	"github.com/preheatd/preheatd/internal/policy"
 	"github.com/preheatd/preheatd/itest/rig"
 )
 
@@ -94,20 +95,19 @@ func TestExpireTakesAnyStringWhateverTheFormat(t *testing.T) {
 }
 
 func TestExpireDoesNotLetAFillSettleEarly(t *testing.T) {
-	r := shops(t, 1)
-	store, ctx := casscript.New(r.Redis), t.Context()
-	life := casscript.ProvisionalLife.Milliseconds()
-	fill := casscript.Change{Key: key, Action: casscript.Fill, Value: []byte("A"), Time: life}
-	filled := casscript.Snapshot{ExpireAt: store.Swap(ctx, []casscript.Change{fill})[0].ExpireAt}
-	settleAt, _ := filled.SettleAt(filled.ExpireAt-life, life)
+	r := shops(t, 1, "format = 'raw', value_column = 'name'", rig.GatedShops)
+	fill := casscript.Change{Key: key, Action: casscript.Fill, Value: []byte("A"), Time: policy.FillLife.Milliseconds()}
+	casscript.New(r.Redis).Swap(t.Context(), []casscript.Change{fill})
+	require.Equal(t, 1, parse(t, r.Run(append(expireShops, "--grace", "25s")...), 0).Shortened)
 
-	const grace = 15 * time.Second
-	require.Equal(t, 1, parse(t, r.Run(append(expireShops, "--grace", grace.String())...), 0).Shortened)
-	after := store.Capture(ctx, []string{key})[0]
-	now, err := store.Now(ctx)
-	require.NoError(t, err)
-	_, provisional := after.SettleAt(now, life)
-	require.True(t, provisional, "it must stay a fill, which is never kept as a last good value")
-	require.LessOrEqual(t, after.ExpireAt, now+grace.Milliseconds())
-	require.GreaterOrEqual(t, after.ExpireAt+casscript.MarkSpan-grace.Milliseconds(), settleAt, "its expiry changed while it was young")
+	gate := r.Gate("preheatd")
+	warm := r.Start("warm", "--list", "shops")
+	gate.Await()
+	r.Rename("new")
+	gate.Step()
+	r.Await("the first write", func() bool { return r.Get(key) == "old" })
+	require.LessOrEqual(t, r.TTL(key), 25*time.Second, "that read was too early to settle it")
+	gate.Open()
+	warm.Succeed()
+	require.Equal(t, "new", r.Get(key))
 }

@@ -10,9 +10,9 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/preheatd/preheatd/internal/ops"
 	"github.com/preheatd/preheatd/internal/status"
 	"github.com/preheatd/preheatd/itest/rig"
-	"github.com/preheatd/preheatd/rebuild"
 )
 
 func inspect(r *rig.Rig, key string, code int, args ...string) (d status.Diagnosis, reasons string) {
@@ -32,7 +32,7 @@ func TestInspectExplainsAStaleKey(t *testing.T) {
 	r.Set(key, rig.AppEnvelope(1, "stale", expiry), time.Hour)
 	d, reasons := inspect(r, key, 0)
 	require.Equal(t, "paused", reasons)
-	require.Equal(t, []rebuild.Difference{{Field: "name", Redis: `"stale"`, Postgres: `"old"`}}, d.Differences)
+	require.Equal(t, []ops.Difference{{Field: "name", Redis: `"stale"`, Postgres: `"old"`}}, d.Differences)
 	require.Equal(t, expiry, *d.LogicalExpiry)
 	require.WithinDuration(t, time.Now().Add(time.Hour), *d.RedisExpiry, time.Minute)
 	require.Nil(t, d.NextDue)

@@ -17,6 +17,7 @@ import (
 
 	"github.com/preheatd/preheatd/casscript"
 	"github.com/preheatd/preheatd/client"
+	"github.com/preheatd/preheatd/internal/policy"
 	"github.com/preheatd/preheatd/itest/rig"
 )
 
@@ -72,7 +73,7 @@ func (d deployment) look(ctx context.Context, id int64) (stored item, provisiona
 	}
 	var envelope struct{ Data item }
 	err = json.Unmarshal([]byte(value.Val()), &envelope)
-	return envelope.Data, expiry.Val().Milliseconds()%casscript.MarkSpan == 0, err
+	return envelope.Data, expiry.Val().Milliseconds()%casscript.FillGrain == 0, err
 }
 
 func TestDaemonServesTheClientAndSettlesItsFill(t *testing.T) {
@@ -101,7 +102,7 @@ func TestDaemonServesTheClientAndSettlesItsFill(t *testing.T) {
 		require.NoError(t, err)
 		return stored.Writer == "daemon" && !provisional
 	})
-	require.GreaterOrEqual(t, time.Since(deleted), casscript.SettleAfter)
+	require.GreaterOrEqual(t, time.Since(deleted), policy.SettleAfter)
 }
 
 func TestDaemonsTimestampsDecodeAsDocumented(t *testing.T) {

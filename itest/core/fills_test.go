@@ -5,9 +5,6 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
-
-	"github.com/preheatd/preheatd/casscript"
-	"github.com/preheatd/preheatd/rebuild"
 )
 
 func TestRaceAbsentKeyIsDeleted(t *testing.T) {
@@ -41,12 +38,8 @@ func TestRaceDeleteThenCommit(t *testing.T) {
 			r.Await("the fill", func() bool { return r.Get(key) != "" })
 			first.Kill()
 			fill := r.Get(key) + r.TTL(key).String()
-			filledAt := time.Now()
 			warm := r.As("second").Start(warmShops...)
 			second.Await()
-			if time.Since(filledAt) > 1500*time.Millisecond {
-				t.Skip("the machine was too slow to read within the fill's first seconds")
-			}
 			require.NoError(t, tx.Commit(t.Context()))
 			second.Open()
 
@@ -54,25 +47,6 @@ func TestRaceDeleteThenCommit(t *testing.T) {
 			require.Contains(t, fill, "old")
 			require.Contains(t, r.Get(key), "new")
 			require.True(t, r.TTL(key) > time.Minute || name == "hutool" && r.TTL(key) == -1, r.TTL(key))
-		})
-	}
-}
-
-func TestRewritesDoNotAgeAFill(t *testing.T) {
-	t.Parallel()
-	for name, set := range map[string]string{"envelope": "paused = false", "raw": rawName} {
-		t.Run(name, func(t *testing.T) {
-			job := jobOf(gatedShop(t, set), "shops")
-			write := func() rebuild.State {
-				return job.Refresh(t.Context(), []rebuild.Ask{{ID: "1", Mode: rebuild.Always}}).Results[0].State
-			}
-			began, fill := time.Now(), write()
-			for range 30 {
-				if state := write(); time.Since(began) < casscript.SettleAfter {
-					require.Equal(t, rebuild.KindProvisional, state.Kind)
-					require.GreaterOrEqual(t, state.Due, fill.Due)
-				}
-			}
 		})
 	}
 }

@@ -8,7 +8,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/preheatd/preheatd/itest/rig"
-	"github.com/preheatd/preheatd/rebuild"
 )
 
 func gatedShop(t *testing.T, set ...string) *rig.Rig {
@@ -155,29 +154,6 @@ func TestRaceTwoJobs(t *testing.T) {
 				require.Contains(t, r.Get(key), "new")
 			})
 		}
-	}
-}
-
-// Without a version field, a value's expiry is all that tells two writes of the same row apart.
-func TestQuickRewritesHaveDistinctVersions(t *testing.T) {
-	t.Parallel()
-	for name, set := range map[string]string{"raw": rawName, "whole seconds": `format = '{"data":"$data","until":"$expiry seconds"}'`} {
-		t.Run(name, func(t *testing.T) {
-			r := gatedShop(t, set)
-			r.MustRun(warmShops...)
-			job := jobOf(r, "shops")
-			seen := map[string]bool{}
-			for range 5 {
-				batch := job.Refresh(t.Context(), []rebuild.Ask{{ID: "1", Mode: rebuild.Always}})
-				require.Equal(t, rebuild.Unchanged, batch.Results[0].Outcome)
-				version := r.Get(key)
-				if name == "raw" {
-					version = r.Redis.PExpireTime(t.Context(), key).Val().String()
-				}
-				require.False(t, seen[version], "a job that captured %s could not see this write", version)
-				seen[version] = true
-			}
-		})
 	}
 }
 

@@ -12,7 +12,7 @@ func TestMain(m *testing.M) { rig.Main(m) }
 
 const (
 	key  = "shop:1"
-	swap = "\r\nset\r\n$1\r\n" // in the script call that replaces values
+	swap = "\r\nset\r\n$2\r\nvr\r\n" // in the script call that replaces values
 	fill = "\r\nfill\r\n"
 )
 

@@ -13,6 +13,7 @@ import (
 
 	"github.com/preheatd/preheatd/hotkeys"
 	"github.com/preheatd/preheatd/internal/pause"
+	"github.com/preheatd/preheatd/internal/policy"
 	"github.com/preheatd/preheatd/rebuild"
 )
 
@@ -91,7 +92,7 @@ func (l *listFollower) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := job.Source.Check(ctx); err != nil {
+	if err := job.Rows.Source.Check(ctx); err != nil {
 		return err
 	}
 	ids := engine.IDs.Subscribe(l.list.Name, 0, 1)
@@ -100,15 +101,15 @@ func (l *listFollower) run(ctx context.Context) error {
 		return err
 	}
 
-	pump := rebuild.Pump{Job: job, Feed: l.queue, Workers: l.session.Workers, Insist: true}
+	writer := rebuild.Writer{Job: job, Feed: l.queue, Workers: l.session.Workers, Insist: true}
 	parts, ctx := errgroup.WithContext(ctx)
-	pump.OnBatch = func(batch *rebuild.Batch, ended []rebuild.Ending, _ int) {
+	writer.OnBatch = func(batch *rebuild.Batch, ended []rebuild.Ending, _ int) {
 		if ctx.Err() == nil {
 			l.session.Observe(l.list.Name, batch)
 			l.finish(batch, ended)
 		}
 	}
-	parts.Go(func() error { return pump.Run(ctx) })
+	parts.Go(func() error { return writer.Run(ctx) })
 	parts.Go(func() error { return l.keepIDs(ctx, job, ids) })
 	parts.Go(func() error { return l.requestReloads(ctx) })
 	parts.Go(func() error { return l.retryHeld(ctx) })
@@ -142,7 +143,7 @@ func (l *listFollower) updateIDs(ctx context.Context, job *rebuild.Job, ids *hot
 
 // adopt checks a new set of ids, and matches commits against it from now on.
 func (l *listFollower) adopt(ctx context.Context, job *rebuild.Job, ids *hotkeys.IDSet) error {
-	if err := job.VetUnlessKnown(ctx, hotkeys.AllOf(ids)); err != nil {
+	if err := job.ValidateUnlessKnown(ctx, hotkeys.AllOf(ids)); err != nil {
 		return err
 	}
 	l.size.Store(int64(ids.Len()))
@@ -185,14 +186,14 @@ func (l *listFollower) retryHeld(ctx context.Context) error {
 
 func (l *listFollower) finish(batch *rebuild.Batch, ended []rebuild.Ending) {
 	for _, end := range ended {
-		if end.Replaces == rebuild.Skipped { // or else its flight ended when it was filled
-			l.queue.finish(end.ID, end.Outcome == rebuild.Superseded)
+		if end.Replaces == policy.Skipped { // or else its flight ended when it was filled
+			l.queue.finish(end.ID, end.Outcome == policy.Superseded)
 		}
-		if end.Outcome != rebuild.Failed {
+		if end.Outcome != policy.Failed {
 			continue
 		}
 		// A reload would not mend a bad row. The commit that does is a hint again.
-		if slices.ContainsFunc(batch.Results, func(r rebuild.Result) bool { return r.Transient || r.Outcome == rebuild.Retry }) {
+		if slices.ContainsFunc(batch.Results, func(r rebuild.Result) bool { return r.Transient || r.Outcome == policy.Retry }) {
 			l.reload("a changed id could not be refreshed")
 		}
 		l.warnings.Do(func() { l.log.Warn("a changed id cannot be refreshed", zap.String("id", end.ID), zap.Error(end.Err)) })

@@ -15,13 +15,13 @@ const (
 	touchedInFlight
 )
 
-// queue is a pump's feed. An id is in it once, however often it is touched.
+// queue is a writer's feed. An id is in it once, however often it is touched.
 type queue struct {
 	mu     sync.Mutex
 	stages map[string]stage
 	order  []string
 	ready  chan struct{}
-	// held is the queued ids whose keys are out of reach. In the pump they would
+	// held is the queued ids whose keys are out of reach. In the writer they would
 	// fail batch after batch, and so stop it for the other keys too.
 	held       []string
 	outOfReach func(id string) bool

@@ -48,6 +48,8 @@ var runnerGauges = []struct {
 		func(r coord.Report) float64 { return float64(r.Foreign) }},
 	{describe("keys_failing", "Keys whose last refresh failed.", "list"),
 		func(r coord.Report) float64 { return float64(r.Failing) }},
+	{describe("keys_ahead", "Keys that hold a counter which is ahead of the database.", "list"),
+		func(r coord.Report) float64 { return float64(r.Ahead) }},
 	{describe("keys_backlog", "Keys that are due, and waiting or under way.", "list"),
 		func(r coord.Report) float64 { return float64(r.Backlog) }},
 	{describe("list_broken", "Whether the list cannot work until someone changes something.", "list"),

@@ -5,6 +5,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/preheatd/preheatd/internal/policy"
 	"github.com/preheatd/preheatd/rebuild"
 )
 
@@ -13,7 +14,7 @@ var refreshes = describe("refreshes_total", "Keys that this replica's batches ha
 // tally is what this replica's batches have done for one list.
 type tally struct {
 	list     string
-	outcomes [len(rebuild.Counts{})]atomic.Int64
+	outcomes [len(policy.Counts{})]atomic.Int64
 	loadTime prometheus.Histogram
 }
 
@@ -38,7 +39,7 @@ func (t *tally) add(batch *rebuild.Batch) {
 func (t *tally) collect(out chan<- prometheus.Metric) {
 	for outcome := range t.outcomes {
 		count := float64(t.outcomes[outcome].Load())
-		out <- prometheus.MustNewConstMetric(refreshes, prometheus.CounterValue, count, t.list, rebuild.Outcome(outcome).String())
+		out <- prometheus.MustNewConstMetric(refreshes, prometheus.CounterValue, count, t.list, policy.Outcome(outcome).String())
 	}
 	out <- t.loadTime
 }

@@ -1,0 +1,89 @@
+package policy
+
+import "github.com/preheatd/preheatd/internal/format"
+
+// Observe takes in a key as it has just been captured or probed.
+func (m *Memory) Observe(k *Key, now int64) {
+	if k.Kind == KindUnknown {
+		return
+	}
+	if m.next == 0 {
+		m.next = now // nothing bounds the age of a value without an expiry
+		if k.Expiry() != 0 {
+			m.next = k.rules.row.phaseAfter(k.Name, now)
+		}
+	}
+	if fingerprint := k.rules.Fingerprint(k.Stored); fingerprint != m.fingerprint {
+		m.fingerprint = fingerprint
+		m.noteWrite(k, now)
+	}
+	switch {
+	case k.probed():
+		if m.kind <= KindAbsent {
+			m.kind = k.Kind
+		}
+		return
+	case k.digest != m.digest:
+		m.digest, m.kind, m.refusals = k.digest, k.Kind, 0
+		m.facts &^= ofTheData
+		if k.Kind == KindNoRow && m.reason == phase {
+			m.next = min(m.next, k.rules.noRow.phaseAfter(k.Name, now))
+		}
+	case m.kind != KindForeign && m.kind != KindNoRow || k.Kind == KindForeign: // only a load can show those two
+		m.kind = k.Kind
+	}
+	if k.Kind == KindForeign {
+		m.foreign(k, now)
+	} else if m.kind != KindForeign {
+		m.noteFill(k, now)
+	}
+}
+
+func (m *Memory) noteWrite(k *Key, now int64) {
+	if m.kind == KindUnknown {
+		return
+	}
+	m.facts |= touched
+	// Someone else's fill shows a delete too. A key whose refresh was overdue may merely have expired.
+	deleted := k.Kind == KindAbsent || !m.filling() && !m.has(moving) && k.LooksFilled(now)
+	if deleted && m.kind != KindAbsent && now < m.next+k.rules.row.lead {
+		m.facts |= rereadSoon | rereadLater
+	}
+}
+
+func (m *Memory) foreign(k *Key, now int64) {
+	m.kind, m.reason, m.next = KindForeign, phase, now+k.rules.noRow.period()
+}
+
+// noteFill makes a fill wait from when it was first seen, since its expiry cannot be trusted to tell its age.
+func (m *Memory) noteFill(k *Key, now int64) {
+	switch {
+	case k.Kind == KindAbsent:
+		m.reason = phase
+	case m.filling() && k.Value.Settled: // someone has finished it, or written over it
+		m.reason, m.next = phase, k.cycle().phaseAfter(k.Name, m.next-settleAfter)
+	case m.filling():
+		m.next = max(m.next, k.hint(now))
+	case m.suspectsFill(k, now):
+		m.reason, m.next = maybeFill, max(now+settleAfter, k.hint(now))
+		m.facts = m.facts&^hurried | timed
+	}
+	if m.reason == ownFill || m.reason == maybeFill && k.LooksFilled(now) {
+		m.kind = KindProvisional
+	}
+}
+
+// suspectsFill is [Key.mayBeFill], unless the key's history explains its short life.
+func (m *Memory) suspectsFill(k *Key, now int64) bool {
+	switch {
+	case !k.mayBeFill(now) || m.reason == counter:
+		return false
+	case k.Value.Writer == format.Preheatd:
+		return true
+	case k.probed():
+		return k.LooksFilled(now) || !m.has(moving)
+	case m.has(confirmed):
+		return k.LooksFilled(now) && m.has(touched) && !m.has(moving)
+	}
+	return m.reason != standing || !m.has(timed)
+}

@@ -73,6 +73,8 @@ func (d decider) redisExpiry() (at int64, renew bool) {
 	switch {
 	case ours && r.persistent && (hasRow || !r.markersExpire):
 		return casscript.NoExpiry, false
+	case k.Stored.ExpireAt == casscript.NoExpiry && (young || !r.hardTTLChosen):
+		return casscript.KeepTTL, false // a reader may have added one since the capture
 	case k.Stored.Persistent() && (young || !r.hardTTLChosen):
 		return casscript.NoExpiry, false
 	case young && k.Stored.ExpireAt < d.now+2*settleAfter:

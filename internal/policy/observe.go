@@ -76,7 +76,7 @@ func (m *Memory) noteFill(k *Key, now int64) {
 // suspectsFill is [Key.mayBeFill], unless the key's history explains its short life.
 func (m *Memory) suspectsFill(k *Key, now int64) bool {
 	switch {
-	case !k.mayBeFill(now) || m.reason == counter:
+	case !k.mayBeFill(now) || m.reason == counter || m.kind == KindNoRow && !k.renewsMarker():
 		return false
 	case k.Value.Writer == format.Preheatd:
 		return true

@@ -87,9 +87,11 @@ func (m *Memory) Decide(k *Key, mode Mode, read Read, now int64, values *[]byte)
 	case !m.has(confirmed):
 		return d.replaceOthers(values)
 	}
-	// It may have gone to other data and come back, just ahead of a commit.
-	return d.replace(m.reason == phase && (m.has(touched) || k.NeedsWatch()), values)
+	return d.replace(m.reason == phase && d.mayBeRewritten(), values)
 }
+
+// mayBeRewritten reports whether data that looks old may have been written again, just ahead of a commit.
+func (d decider) mayBeRewritten() bool { return d.has(touched) || d.key.NeedsWatch() }
 
 // Compare is the outcome that a forced refresh would have, and whether the key agrees with the row already.
 func (k *Key) Compare(read Read) (outcome Outcome, agrees bool, err error) {
@@ -167,7 +169,7 @@ func (d decider) replaceCounter(values *[]byte) Decision {
 		d.reason, d.kind, d.next, d.facts = counter, KindStored, d.read.At+c.period(), d.facts|timed
 	}
 	if d.read.At >= d.next {
-		return d.replace(false, values)
+		return d.replace(d.mayBeRewritten(), values)
 	}
 	d.noteRead()
 	return keepAlive(d.key, casscript.SameExpiry, d.now+c.redisTTL)
@@ -185,7 +187,7 @@ func (d decider) replaceOthers(values *[]byte) Decision {
 	}
 	expiring := k.Value.Expiry != 0 && c.lastCall(k.Value.Expiry) <= d.now
 	if d.read.At >= d.next || expiring {
-		return d.replace(d.read.At < d.next || d.has(hurried), values)
+		return d.replace(d.read.At < d.next || d.has(hurried) || d.mayBeRewritten(), values)
 	}
 	if k.NeedsWatch() {
 		d.facts |= watch

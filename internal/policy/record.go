@@ -76,10 +76,12 @@ func (m *Memory) confirm(k *Key, kind Kind, readAt int64) {
 	}
 	m.noteRead()
 	m.reason, m.next = phase, k.rules.cycle(kind != KindNoRow).phaseAfter(k.Name, readAt)
-	if m.has(rereadSoon) {
-		m.next, m.facts = min(m.next, readAt+soon), m.facts&^rereadSoon
-	} else if m.has(rereadLater) {
-		m.next, m.facts = min(m.next, readAt+later), m.facts&^rereadLater
+	reread, at := rereadSoon, readAt+soon
+	if !m.has(rereadSoon) {
+		reread, at = rereadLater, readAt+later
+	}
+	if m.has(reread) && at <= m.next { // an earlier phase does not stand in for it
+		m.next, m.facts = at, m.facts&^reread
 	}
 }
 

@@ -87,7 +87,7 @@ func (m *Memory) Decide(k *Key, mode Mode, read Read, now int64, values *[]byte)
 	case !m.has(confirmed):
 		return d.replaceOthers(values)
 	}
-	return d.replace(m.reason == phase && d.mayBeRewritten(), values)
+	return d.replace(m.reason != recheck && d.mayBeRewritten(), values)
 }
 
 // mayBeRewritten reports whether data that looks old may have been written again, just ahead of a commit.

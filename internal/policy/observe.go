@@ -45,9 +45,13 @@ func (m *Memory) noteWrite(k *Key, now int64) {
 	}
 	m.facts |= touched
 	// Someone else's fill shows a delete too. A key whose refresh was overdue may merely have expired.
-	deleted := k.Kind == KindAbsent || !m.filling() && !m.has(moving) && k.LooksFilled(now)
+	filled := k.LooksFilled(now)
+	deleted := k.Kind == KindAbsent || filled && !m.filling() && !m.has(moving)
 	if deleted && m.kind != KindAbsent && now < m.next+k.rules.row.lead {
 		m.facts |= rereadSoon | rereadLater
+	}
+	if filled {
+		m.reason = phase // any wait was for the value before, so this one gets its own
 	}
 }
 
@@ -83,7 +87,7 @@ func (m *Memory) suspectsFill(k *Key, now int64) bool {
 	case k.probed():
 		return k.LooksFilled(now) || !m.has(moving)
 	case m.has(confirmed):
-		return k.LooksFilled(now) && m.has(touched) && !m.has(moving)
+		return k.LooksFilled(now) && m.has(touched)
 	}
 	return m.reason != standing || !m.has(timed)
 }

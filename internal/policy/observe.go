@@ -50,10 +50,13 @@ func (m *Memory) noteWrite(k *Key, now int64) {
 	if deleted && m.kind != KindAbsent && now < m.next+k.rules.row.lead {
 		m.facts |= rereadSoon | rereadLater
 	}
-	if filled {
-		m.reason = phase // any wait was for the value before, so this one gets its own
+	if filled || m.filling() && k.rules.format.HasVersion() {
+		m.endWait()
 	}
 }
+
+// endWait is for a value that has replaced the one that was waited for. The read is still owed.
+func (m *Memory) endWait() { m.reason, m.facts = phase, m.facts&^timed }
 
 func (m *Memory) foreign(k *Key, now int64) {
 	m.kind, m.reason, m.next = KindForeign, phase, now+k.rules.noRow.period()
@@ -65,7 +68,7 @@ func (m *Memory) noteFill(k *Key, now int64) {
 	case k.Kind == KindAbsent:
 		m.reason = phase
 	case m.filling() && k.Value.Settled: // someone has finished it, or written over it
-		m.reason, m.next = phase, k.cycle().phaseAfter(k.Name, m.next-settleAfter)
+		m.endWait()
 	case m.filling():
 		m.next = max(m.next, k.hint(now))
 	case m.suspectsFill(k, now):

@@ -75,7 +75,12 @@ func (m *Memory) confirm(k *Key, kind Kind, readAt int64) {
 		return
 	}
 	m.noteRead()
-	m.reason, m.next = phase, k.rules.cycle(kind != KindNoRow).phaseAfter(k.Name, readAt)
+	next := k.rules.cycle(kind != KindNoRow).phaseAfter(k.Name, readAt)
+	if readAt < m.next && (m.reason == phase || m.reason == recheck) { // too early for the read that is owed
+		m.next = min(m.next, next)
+	} else {
+		m.reason, m.next = phase, next
+	}
 	reread, at := rereadSoon, readAt+soon
 	if !m.has(rereadSoon) {
 		reread, at = rereadLater, readAt+later

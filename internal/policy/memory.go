@@ -90,7 +90,7 @@ func (m *Memory) Recheck(now int64) {
 	if m.filling() {
 		m.next = max(m.next, now+settleAfter)
 	} else if m.reason != counter {
-		m.reason, m.next = recheck, min(m.next, now+settleAfter)
+		m.reason, m.next = recheck, now+settleAfter
 	}
 }
 

@@ -76,16 +76,18 @@ func (m *Memory) confirm(k *Key, kind Kind, readAt int64) {
 	}
 	m.noteRead()
 	next := k.rules.cycle(kind != KindNoRow).phaseAfter(k.Name, readAt)
-	if readAt < m.next && (m.reason == phase || m.reason == recheck) { // too early for the read that is owed
+	switch early := readAt < m.next; { // an early read does not stand in for the one that is owed
+	case early && m.reason == recheck:
+	case early && m.reason == phase:
 		m.next = min(m.next, next)
-	} else {
+	default:
 		m.reason, m.next = phase, next
 	}
 	reread, at := rereadSoon, readAt+soon
 	if !m.has(rereadSoon) {
 		reread, at = rereadLater, readAt+later
 	}
-	if m.has(reread) && at <= m.next { // an earlier phase does not stand in for it
+	if m.has(reread) && at <= m.next {
 		m.next, m.facts = at, m.facts&^reread
 	}
 }

@@ -46,8 +46,7 @@ func (m *Memory) noteWrite(k *Key, now int64) {
 	m.facts |= touched
 	// Someone else's fill shows a delete too. A key whose refresh was overdue may merely have expired.
 	filled := k.LooksFilled(now)
-	deleted := k.Kind == KindAbsent || filled && !m.filling() && !m.has(moving)
-	if deleted && m.kind != KindAbsent && now < m.next+k.rules.row.lead {
+	if (k.Kind == KindAbsent || filled) && m.kind != KindAbsent && now < m.next+k.rules.row.lead {
 		m.facts |= rereadSoon | rereadLater
 	}
 	if filled || m.filling() && k.rules.format.HasVersion() {

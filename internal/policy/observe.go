@@ -45,11 +45,12 @@ func (m *Memory) noteWrite(k *Key, now int64) {
 	}
 	m.facts |= touched
 	// Someone else's fill shows a delete too. A key whose refresh was overdue may merely have expired.
-	filled := k.LooksFilled(now)
+	// A fill that is only rewritten keeps its hint, and its wait: a busy row would otherwise never settle.
+	filled := k.LooksFilled(now) && (!m.filling() || k.hint(now) > m.next)
 	if (k.Kind == KindAbsent || filled) && m.kind != KindAbsent && now < m.next+k.rules.row.lead {
 		m.facts |= rereadSoon | rereadLater
 	}
-	if filled || m.filling() && k.rules.format.HasVersion() {
+	if filled {
 		m.endWait()
 	}
 }

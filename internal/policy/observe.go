@@ -87,10 +87,10 @@ func (m *Memory) suspectsFill(k *Key, now int64) bool {
 		return false
 	case k.Value.Writer == format.Preheatd:
 		return true
-	case k.probed():
+	case m.has(confirmed) && !m.has(touched):
+		return false
+	case m.has(confirmed) || k.probed():
 		return k.LooksFilled(now) || !m.has(moving)
-	case m.has(confirmed):
-		return k.LooksFilled(now) && m.has(touched)
 	}
 	return m.reason != standing || !m.has(timed)
 }

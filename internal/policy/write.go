@@ -50,7 +50,7 @@ func (d decider) guarded(decision Decision) Decision {
 	switch {
 	case !k.canRepeat():
 	case d.refusals >= refusalsOfAMovingExpiry:
-		decision.doubtful = true
+		decision.doubtful = !decision.same
 	case !k.NeedsWatch() || decision.same:
 		change.Guard = casscript.SameValueAndExpiry
 	case d.read.Watching == Watched:

@@ -40,9 +40,11 @@ func (m *Memory) recordWrite(k *Key, d *Decision, now int64) {
 		m.reason, m.next = ownFill, max(now+settleAfter, k.hint(now))
 		m.facts &^= touched
 	}
+	rereads := m.facts & (rereadSoon | rereadLater)
 	m.confirm(k, kindOf(d.data), d.readAt)
 	if d.doubtful {
 		m.Recheck(now)
+		m.facts |= rereads // they follow it
 	}
 	m.noteFill(k, now)
 }

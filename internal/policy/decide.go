@@ -129,7 +129,7 @@ func (d decider) holdsApplicationsMarker() bool {
 func (d decider) keep(values *[]byte) Decision {
 	k, c := d.key, d.key.rules.cycle(d.read.Data != nil)
 	decision := Decision{Outcome: Unchanged, same: true, data: k.Value.Data, readAt: d.read.At}
-	if !d.has(confirmed) && (d.mode == AfterLoss && k.Value.Writer != format.Preheatd || d.mode == Force && d.has(watch)) {
+	if !d.has(confirmed) && d.mode == AfterLoss && k.Value.Writer != format.Preheatd {
 		decision.Outcome = Superseded // someone was quicker
 	}
 	next := c.phaseAfter(k.Name, d.read.At)

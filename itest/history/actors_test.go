@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -31,7 +32,7 @@ func (w *world) crowdedID(offset int) int {
 	return 1 + (int(time.Since(w.began)/crowdStep)+offset)%idsPerList
 }
 
-// startWork starts writers, as many readers, and a loop of warm.
+// startWork starts writers, as many readers, loops of warm, and those who move expiries.
 func (w *world) startWork(writers int, readEvery time.Duration) {
 	ctx, stop := context.WithCancel(context.Background())
 	w.stopActors, w.began = stop, time.Now()
@@ -61,7 +62,8 @@ func (w *world) startWork(writers int, readEvery time.Duration) {
 	}
 	for range writers {
 		repeat(25*time.Millisecond, func(random *rand.Rand) {
-			pick(random, tables).write(w.t.Context(), random, w.crowdedID(random.IntN(crowdedIDs)))
+			t := pick(random, tables)
+			t.write(w.t.Context(), random, w.crowdedID(random.IntN(crowdedIDs)), t.list.anyWay(random))
 		})
 		repeat(readEvery, func(random *rand.Rand) {
 			if _, err := pick(random, readers).Get(ctx, w.crowdedID(random.IntN(crowdedIDs))); err == nil {
@@ -69,8 +71,20 @@ func (w *world) startWork(writers int, readEvery time.Duration) {
 			}
 		})
 	}
+	warmed := slices.DeleteFunc(slices.Clone(lists), func(l list) bool { return l.early })
 	for range 2 {
-		repeat(200*time.Millisecond, func(random *rand.Rand) { w.warm(ctx, pick(random, lists)) })
+		repeat(200*time.Millisecond, func(random *rand.Rand) { w.warm(ctx, pick(random, warmed)) })
+	}
+	for _, t := range tables {
+		if t.list.expiriesMove() {
+			repeat(50*time.Millisecond, func(random *rand.Rand) { t.moveExpiry(w.t.Context(), random, w.crowdedID(random.IntN(crowdedIDs))) })
+			for range 2 {
+				repeat(100*time.Millisecond, func(random *rand.Rand) { t.writeApart(w.t.Context(), random) })
+			}
+		}
+		if t.list.slides {
+			repeat(20*time.Millisecond, func(*rand.Rand) { t.slide(w.t.Context(), busyIDs...) })
+		}
 	}
 }
 
@@ -81,6 +95,7 @@ func (w *world) stopWork() {
 	for _, cache := range w.caches {
 		_ = cache.Close()
 	}
+	w.checker.orphanFills(time.Now())
 }
 
 func pick[T list | *table | *daemon | *client.Cache[int, row]](random *rand.Rand, from []T) T {
@@ -130,8 +145,8 @@ func (w *world) warm(ctx context.Context, l list) {
 	}
 }
 
-// table is an application's side of one list. It keeps the precondition: it
-// commits before it sets a key, and one writer at a time works on a row.
+// table is an application's side of one list. It keeps the preconditions: one writer
+// at a time works on a row, and deletes the key if its commit has come too late.
 type table struct {
 	*world
 	list  list
@@ -143,7 +158,39 @@ type table struct {
 // commitWithin is how soon after its DEL an application must commit.
 const commitWithin = time.Second
 
-func (t *table) write(ctx context.Context, random *rand.Rand, id int) {
+// way is what a writer does in Redis around its commit.
+type way int
+
+const (
+	commitOnly way = iota
+	setThenCommit
+	commitThenSet
+	commitThenClientSet
+	commitThenInvalidate
+	deleteThenCommit
+	commitThenDelete
+)
+
+func (l list) anyWay(random *rand.Rand) way {
+	switch choice := random.IntN(100); {
+	case choice < 15 && l.noticesCommits():
+		return commitOnly
+	case choice < 50 && l.early:
+		return setThenCommit
+	case choice < 50:
+		return commitThenSet
+	case choice < 58:
+		return commitThenClientSet
+	case choice < 66:
+		return commitThenInvalidate
+	case choice < 78:
+		return deleteThenCommit
+	default:
+		return commitThenDelete
+	}
+}
+
+func (t *table) write(ctx context.Context, random *rand.Rand, id int, how way) {
 	if !t.rows[id].TryLock() {
 		return
 	}
@@ -152,40 +199,52 @@ func (t *table) write(ctx context.Context, random *rand.Rand, id int) {
 	del := func() error { return t.rdb.Del(ctx, key).Err() }
 	step := del
 	var version int64
-
-	switch choice := random.IntN(100); {
-	case choice < 15 && t.list.noticesCommits(): // the database only
-		t.commit(ctx, id)
-		return
-	case choice < 50:
-		step = func() error { return t.set(ctx, random, row{ID: id, Version: version, By: byApp}) }
-	case choice < 58:
-		step = func() error { return t.cache.Set(ctx, id, row{ID: id, Version: version, By: byApp}) }
-	case choice < 66:
-		step = func() error { return t.cache.Invalidate(ctx, id) }
-	case choice < 78:
-		began, master := time.Now(), t.masters.Load()
-		deleted := t.onMaster(del) == nil
-		time.Sleep(upTo(random, commitWithin*6/10))
-		step = func() error {
-			if deleted && time.Since(began) < commitWithin && t.masters.Load() == master {
-				return nil
-			}
-			return del() // the first one is no protection
+	// unlessTimely is the step after a commit that the writer has already acted on.
+	began, master := time.Now(), t.masters.Load()
+	unlessTimely := func(acted bool, within time.Duration) error {
+		if acted && time.Since(began) < within && t.masters.Load() == master {
+			return nil
 		}
+		return del()
+	}
+
+	switch how {
+	case commitOnly:
+		version = t.commit(ctx, id)
+		_ = t.onMaster(func() error { t.tell(ctx, commits, key, version); return nil })
+		return
+	case setThenCommit:
+		written, err := t.setEarly(ctx, random, id)
+		step = func() error { return unlessTimely(err == nil && written == version, earlyBy) }
+	case commitThenSet:
+		step = func() error { return t.set(ctx, random, row{ID: id, Version: version, By: byApp}) }
+	case commitThenClientSet:
+		step = func() error { return t.cache.Set(ctx, id, row{ID: id, Version: version, By: byApp}) }
+	case commitThenInvalidate:
+		step = func() error { return t.cache.Invalidate(ctx, id) }
+	case deleteThenCommit:
+		deleted := t.onMaster(del) == nil
+		commitAt := began.Add(upTo(random, commitWithin*9/10))
+		t.moveFill(ctx, random, id, commitAt)
+		time.Sleep(time.Until(commitAt))
+		step = func() error { return unlessTimely(deleted, commitWithin) }
 	}
 	version = t.commit(ctx, id)
 	for ctx.Err() == nil && t.onMaster(func() error {
 		if err := step(); err != nil {
 			return err
 		}
-		// A message that is lost costs one check, and must not change what the writer does.
-		t.rdb.Publish(ctx, announcements, fmt.Sprint(key, " ", version))
+		t.tell(ctx, announcements, key, version)
 		return nil
 	}) != nil {
 		step = del // an application that cannot write a key must at least delete it
 		time.Sleep(50 * time.Millisecond)
 	}
+}
+
+// tell ignores errors: a message that is lost costs one check, and must not change what the writer does.
+func (t *table) tell(ctx context.Context, channel, key string, version int64) {
+	t.rdb.Publish(ctx, channel, fmt.Sprint(key, " ", version))
 }
 
 func (t *table) onMaster(step func() error) error {
@@ -217,7 +276,10 @@ func (t *table) set(ctx context.Context, random *rand.Rand, r row) error {
 	life := []time.Duration{time.Second, t.list.ttl}[random.IntN(2)]
 	redisTTL := life
 	if wrapper := wrappers[t.list.format]; wrapper != "" {
-		value, redisTTL = fmt.Appendf(nil, wrapper, value, time.Now().Add(life).UnixMilli()), 2*time.Hour
+		value = fmt.Appendf(nil, wrapper, value, time.Now().Add(life).UnixMilli())
+		if r.By != byEarlyApp || random.IntN(2) == 0 {
+			redisTTL = 2 * time.Hour
+		}
 	}
 	value = append(value, strings.Repeat(" ", t.list.padding)...)
 	if random.IntN(4) == 0 {

@@ -2,6 +2,7 @@ package history
 
 import (
 	"context"
+	"fmt"
 	"math/rand/v2"
 	"net"
 	"os"
@@ -42,6 +43,7 @@ var faultGroups = [][]fault{
 		{"a failover rolls back writes", (*world).rollBackRedis},
 		{"Redis is read-only", (*world).demoteRedis},
 		{"Redis is out of memory", (*world).exhaustRedis},
+		{"Redis evicts", (*world).crowdRedis},
 		{"Redis is black-holed", func(w *world, _ *rand.Rand) func() { w.redisProxy.BlackHole(); return w.redisProxy.Heal }},
 	},
 	{
@@ -185,6 +187,37 @@ func (w *world) demoteRedis(*rand.Rand) func() {
 func (w *world) exhaustRedis(*rand.Rand) func() {
 	w.do("config", "set", "maxmemory", "1")
 	return func() { w.do("config", "set", "maxmemory", "0") }
+}
+
+// crowdRedis fills Redis with other keys, so that it evicts among all that have a TTL, locks too.
+func (w *world) crowdRedis(random *rand.Rand) func() {
+	const headroom, fillerSize = 256 << 10, 16 << 10
+	policy := []string{"volatile-lru", "volatile-random", "volatile-ttl"}[random.IntN(3)]
+	before, _ := w.checker.verdict()
+	used := number(w.redis.Info("used_memory")) - number(w.redis.Info("mem_not_counted_for_evict"))
+	w.do("config", "set", "maxmemory-policy", policy, "maxmemory", used+headroom)
+
+	ctx, stop := context.WithCancel(w.t.Context())
+	var filling sync.WaitGroup
+	var fillers []string
+	filling.Go(func() {
+		for ; ctx.Err() == nil; time.Sleep(30 * time.Millisecond) {
+			key := fmt.Sprint("filler:", len(fillers))
+			fillers = append(fillers, key)
+			w.redis.Client().Set(w.t.Context(), key, make([]byte, fillerSize), 24*time.Hour) // Redis may find no room
+		}
+	})
+	w.t.Cleanup(filling.Wait)
+	return func() {
+		w.rig.Await("a list's key to be evicted by "+policy, func() bool {
+			seen, _ := w.checker.verdict()
+			return seen.races[evicted] > before.races[evicted]
+		})
+		stop()
+		filling.Wait()
+		w.do("config", "set", "maxmemory-policy", "noeviction", "maxmemory", 0)
+		require.NoError(w.t, w.redis.Client().Del(w.t.Context(), fillers...).Err())
+	}
 }
 
 func (w *world) lockTable(random *rand.Rand) func() {

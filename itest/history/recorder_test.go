@@ -7,20 +7,31 @@ import (
 	"fmt"
 	"io"
 	"net"
-	"slices"
 	"strconv"
 	"strings"
 	"sync/atomic"
 	"time"
 
+	"github.com/redis/go-redis/v9"
 	"github.com/stretchr/testify/require"
-
-	"github.com/preheatd/preheatd/casscript"
 )
 
-// Writers announce versions on this channel. Redis replicates a message like a
-// write, so each has its place among the changes.
-const announcements = "history"
+// Actors tell the checker what they do on these channels. Redis replicates a message
+// like a write, so each has its place among the changes.
+const (
+	announcements = "announcements" // a key and its version
+	commits       = "commits"       // likewise, where the writer does nothing in Redis
+	moves         = "moves"         // who changes expiries in this transaction, if not preheatd
+)
+
+// evictionsUnlink makes Redis replicate an eviction as UNLINK, and an expiry as DEL.
+var evictionsUnlink = []string{"--lazyfree-lazy-eviction", "yes", "--lazyfree-lazy-expire", "no"}
+
+// stored is a key as Redis has it.
+type stored struct {
+	value  []byte
+	expiry time.Time // zero for none
+}
 
 // recorder feeds the checker from Redis's replication stream. Unlike MONITOR,
 // that holds only writes that took effect, and expiries too.
@@ -30,17 +41,18 @@ type recorder struct {
 	lost atomic.Bool
 
 	checker *checker
-	keys    map[string]*casscript.Snapshot
+	keys    map[string]*stored
 	// The writes of a script or a transaction are one step, so the checker sees only their sum.
 	inScript bool
 	changed  map[string]bool // true if the value has, and false if only the expiry
+	mover    string
 }
 
 // record begins with what the keys hold. Nobody may write meanwhile.
 func (w *world) record() {
 	conn, err := net.Dial("tcp", w.redis.Addr())
 	require.NoError(w.t, err)
-	r := &recorder{conn: conn, done: make(chan struct{}), checker: w.checker, keys: map[string]*casscript.Snapshot{}, changed: map[string]bool{}}
+	r := &recorder{conn: conn, done: make(chan struct{}), checker: w.checker, keys: map[string]*stored{}, changed: map[string]bool{}}
 	stream := bufio.NewReader(conn)
 	_, err = io.WriteString(conn, "SYNC\r\n")
 	require.NoError(w.t, err)
@@ -49,16 +61,7 @@ func (w *world) record() {
 	_, err = stream.Discard(dumpSize)
 	require.NoError(w.t, err)
 
-	for i, snap := range casscript.New(w.redis.Client()).Capture(w.t.Context(), w.keys) {
-		require.NoError(w.t, snap.Err)
-		var value row
-		if snap.Present() {
-			value, err = decode(snap.Value)
-			require.NoError(w.t, err)
-		}
-		r.keys[w.keys[i]] = &casscript.Snapshot{Value: slices.Clone(snap.Value), ExpireAt: snap.ExpireAt}
-		w.checker.restore(time.Now(), w.keys[i], value, expiryOf(snap.ExpireAt))
-	}
+	r.restore(w)
 	w.recorder = r
 	go func() {
 		defer close(r.done)
@@ -71,6 +74,26 @@ func (w *world) record() {
 			r.replay(time.Now(), command)
 		}
 	}()
+}
+
+func (r *recorder) restore(w *world) {
+	ctx, pipe := w.t.Context(), w.redis.Client().TxPipeline()
+	values, expiries := map[string]*redis.StringCmd{}, map[string]*redis.Cmd{}
+	for key := range r.checker.keys {
+		values[key], expiries[key] = pipe.Get(ctx, key), pipe.Do(ctx, "pexpiretime", key)
+	}
+	_, _ = pipe.Exec(ctx) // an absent key is an error too
+	for key, value := range values {
+		millis, err := expiries[key].Int64()
+		require.NoError(w.t, err)
+		k, held := &stored{value: []byte(value.Val()), expiry: expiryOf(millis)}, row{}
+		if len(k.value) > 0 {
+			held, err = decode(k.value)
+			require.NoError(w.t, err)
+		}
+		r.keys[key] = k
+		r.checker.restore(time.Now(), key, held, k.expiry)
+	}
 }
 
 // stopRecording fails the test if the stream had broken, since the history would have a gap.
@@ -90,11 +113,11 @@ func (r *recorder) replay(at time.Time, command []string) {
 		r.inScript = name == "MULTI"
 	case "FLUSHALL":
 		for key := range r.keys {
-			r.remove(at, key)
+			r.forget(key)
+			r.checker.remove(at, key)
 		}
 	case "PUBLISH":
-		key, version, _ := strings.Cut(args[1], " ")
-		r.checker.announce(at, key, number(version))
+		r.hear(at, args[0], args[1])
 	default:
 		for _, key := range args {
 			if r.keys[key] != nil && !r.apply(at, key, name, args) {
@@ -107,6 +130,18 @@ func (r *recorder) replay(at time.Time, command []string) {
 			r.report(at, key)
 		}
 		clear(r.changed)
+		r.mover = ""
+	}
+}
+
+func (r *recorder) hear(at time.Time, channel, message string) {
+	switch key, version, _ := strings.Cut(message, " "); channel {
+	case announcements:
+		r.checker.announce(at, key, number(version))
+	case commits:
+		r.checker.commit(at, key, number(version))
+	case moves:
+		r.mover = message
 	}
 }
 
@@ -114,25 +149,32 @@ func (r *recorder) replay(at time.Time, command []string) {
 func (r *recorder) apply(at time.Time, key, name string, args []string) (known bool) {
 	k := r.keys[key]
 	switch name {
-	case "DEL", "UNLINK":
-		r.remove(at, key)
+	case "DEL":
+		r.forget(key)
+		r.checker.remove(at, key)
 		return true
+	case "UNLINK": // see [evictionsUnlink]
+		r.forget(key)
+		r.checker.evict(at, key)
+		return true
+	case "RESTORE": // a migration, which leaves the value as it is
+		k.expiry = expiryOf(number(args[1]))
 	case "PEXPIREAT":
-		k.ExpireAt = number(args[1])
+		k.expiry = expiryOf(number(args[1]))
 	case "PERSIST":
-		k.ExpireAt = casscript.NoExpiry
+		k.expiry = time.Time{}
 	case "SET":
-		k.Value, r.changed[key] = []byte(args[1]), true
+		k.value, r.changed[key] = []byte(args[1]), true
 		options := strings.ToUpper(strings.Join(args[2:], " "))
 		if _, after, found := strings.Cut(options, "PXAT "); found {
-			k.ExpireAt = number(strings.Fields(after)[0])
+			k.expiry = expiryOf(number(strings.Fields(after)[0]))
 		} else if !strings.Contains(options, "KEEPTTL") {
-			k.ExpireAt = casscript.NoExpiry
+			k.expiry = time.Time{}
 		}
 	case "SETRANGE":
 		offset := int(number(args[1]))
-		k.Value = append(k.Value, make([]byte, max(0, offset+len(args[2])-len(k.Value)))...)
-		copy(k.Value[offset:], args[2])
+		k.value = append(k.value, make([]byte, max(0, offset+len(args[2])-len(k.value)))...)
+		copy(k.value[offset:], args[2])
 		r.changed[key] = true
 	default:
 		return false
@@ -143,24 +185,27 @@ func (r *recorder) apply(at time.Time, key, name string, args []string) (known b
 	return true
 }
 
-func (r *recorder) remove(at time.Time, key string) {
-	*r.keys[key] = casscript.Snapshot{ExpireAt: casscript.Absent}
+func (r *recorder) forget(key string) {
+	*r.keys[key] = stored{}
 	delete(r.changed, key)
-	r.checker.remove(at, key)
 }
 
 func (r *recorder) report(at time.Time, key string) {
 	k := r.keys[key]
+	if r.mover != "" {
+		r.checker.move(at, key, k.expiry, r.mover)
+		return
+	}
 	if !r.changed[key] {
-		r.checker.expire(at, key, expiryOf(k.ExpireAt))
+		r.checker.expire(at, key, k.expiry)
 		return
 	}
-	value, err := decode(k.Value)
+	value, err := decode(k.value)
 	if err != nil || !strings.HasSuffix(key, fmt.Sprint(":", value.ID)) {
-		r.checker.reject(unreadable, key, fmt.Sprintf("%q is not this key's row", k.Value))
+		r.checker.reject(unreadable, key, fmt.Sprintf("%q is not this key's row", k.value))
 		return
 	}
-	r.checker.set(at, key, value, expiryOf(k.ExpireAt))
+	r.checker.set(at, key, value, k.expiry)
 }
 
 // decode reads a row, bare or as the data of a wrapper, without preheatd's own reader.

@@ -16,7 +16,7 @@ const (
 	soakOperations = 1_000_000 // commits and client reads
 	soakFaults     = 100
 	// calm follows each cycle of faults. It lets them wear off, and then holds outdated values to their bound.
-	calm = recovery + 2*(settleAfter+settleSlack)
+	calm = recovery + 2*(settleAfter+slack)
 )
 
 func TestSoak(t *testing.T) {

@@ -33,6 +33,10 @@ type list struct {
 	read, followed bool
 	// padding makes values so large that they are swapped in a transaction.
 	padding int
+	// slides and migrates are who else changes its expiries.
+	slides, migrates bool
+	// early lists have writers that set a key before they commit.
+	early bool
 }
 
 // On the lists with a long ttl, no routine refresh comes to hide an older row.
@@ -44,19 +48,35 @@ var lists = []list{
 	{name: "lasting_hutool", format: "hutool", ttl: time.Hour, shards: 1},
 	{name: "lasting_large", format: "envelope", ttl: time.Hour, shards: 1, padding: 3000},
 	{name: "followed", format: "envelope", ttl: time.Hour, shards: 1, read: true, followed: true},
+	{name: "sliding", format: "envelope", ttl: time.Hour, shards: 1, slides: true},
+	{name: "sliding_raw", format: "raw", ttl: time.Hour, shards: 1, slides: true, read: true},
+	{name: "sliding_brief", format: "raw", ttl: 5 * time.Second, shards: 1, slides: true},
+	{name: "sliding_followed", format: "raw", ttl: time.Hour, shards: 1, slides: true, followed: true},
+	{name: "migrating", format: "envelope", ttl: time.Hour, shards: 1, migrates: true},
+	{name: "migrating_raw", format: "raw", ttl: time.Hour, shards: 1, migrates: true, read: true},
+	{name: "early", format: "envelope", ttl: time.Hour, shards: 1, early: true},
+	{name: "early_raw", format: "raw", ttl: time.Hour, shards: 1, early: true},
+	{name: "early_brief", format: "raw", ttl: 5 * time.Second, shards: 1, early: true},
 }
 
 func (l list) key(id int) string { return fmt.Sprint(l.name, ":", id) }
 
+// versioned reports whether its format has a $version.
+func (l list) versioned() bool { return l.format == "envelope" }
+
+func (l list) expiriesMove() bool { return l.slides || l.migrates }
+
+// brief reports whether its keys come due during a test.
+func (l list) brief() bool { return l.ttl < time.Minute }
+
 // noticesCommits reports whether a commit reaches Redis soon with no help from the application.
-func (l list) noticesCommits() bool { return l.followed || l.ttl < time.Minute }
+func (l list) noticesCommits() bool { return l.followed || l.brief() }
 
 // world is the servers, and everyone who works on them.
 type world struct {
 	t      *testing.T
 	seed   uint64
 	binary string
-	keys   []string
 	began  time.Time
 
 	postgres *rig.PostgresServer
@@ -80,6 +100,7 @@ type world struct {
 
 	commits, reads, warmed atomic.Int64
 	superseded             atomic.Int64 // keys that warm was refused
+	uncommitted            uncommitted
 	injected               map[string]int
 }
 
@@ -101,15 +122,17 @@ func seedOr(t *testing.T, seed uint64) uint64 {
 
 // newWorld returns once three replicas of binary have filled every key.
 func newWorld(t *testing.T, binary string, seed uint64) *world {
-	w := &world{t: t, seed: seed, binary: binary, postgres: rig.Postgres(t), redis: rig.Redis(t), injected: map[string]int{}}
+	w := &world{t: t, seed: seed, binary: binary, postgres: rig.Postgres(t), redis: rig.Redis(t, evictionsUnlink...)}
+	w.injected, w.uncommitted.times = map[string]int{}, map[string][]interval{}
 	w.postgresProxy, w.redisProxy = rig.Proxy(t, w.postgres.URL()), rig.Proxy(t, w.redis.URL())
 	w.rig = rig.On(t, w.postgres.URL()+"&pool_max_conns=16", w.redis.URL(), w.redis.Client())
 	w.rig.PostgresURL, w.rig.RedisURL = w.postgresProxy.URL(), w.redisProxy.URL()
+	w.rig.Exec(logLoad)
 	for _, l := range lists {
 		w.register(l)
 	}
 	w.rig.MustRun("follow", "setup")
-	w.checker = newChecker(w.keys)
+	w.checker = newChecker(lists...)
 	w.record()
 	t.Cleanup(w.stopRecording)
 	for _, name := range []string{"a", "b", "c"} {
@@ -119,7 +142,11 @@ func newWorld(t *testing.T, binary string, seed uint64) *world {
 		return !slices.ContainsFunc(w.daemons, func(d *daemon) bool { return w.shardsOf(d) < len(lists)/len(w.daemons) })
 	})
 	w.rig.Await("every key to be filled", func() bool { return len(w.differences()) == 0 })
-	w.rig.AwaitFollowing("followed")
+	for _, l := range lists {
+		if l.followed {
+			w.rig.AwaitFollowing(l.name)
+		}
+	}
 
 	var watcher sync.WaitGroup
 	proxied := w.connect(w.redisProxy.Addr(), time.Second)
@@ -130,19 +157,20 @@ func newWorld(t *testing.T, binary string, seed uint64) *world {
 
 // register gives the list a query that dawdles after its snapshot, so that writers overtake it.
 func (w *world) register(l list) {
+	logged := ""
+	if l.early {
+		logged = fmt.Sprintf("AND log_load('%s:' || id)", l.name)
+	}
 	w.rig.Exec(fmt.Sprintf(`
 		CREATE TABLE %[1]s (id int PRIMARY KEY, version bigint NOT NULL);
 		INSERT INTO %[1]s SELECT id, 1 FROM generate_series(1, %[2]d) id;
 		INSERT INTO preheat.lists (name, key_pattern, format, ttl, shards, query) VALUES ('%[1]s', '%[1]s:*', '%[3]s', '%[4]v', %[5]d,
 			$$WITH dawdle AS MATERIALIZED (SELECT pg_sleep(random() * 0.1))
-			SELECT id, version, '%[6]s' AS by, repeat('x', %[7]d) AS padding FROM %[1]s, dawdle WHERE id = ANY($1)$$);
+			SELECT id, version, '%[6]s' AS by, repeat('x', %[7]d) AS padding FROM %[1]s, dawdle WHERE id = ANY($1) %[8]s$$);
 		INSERT INTO preheat.hot_keys (list, id) SELECT '%[1]s', id FROM %[1]s`,
-		l.name, idsPerList, l.format, l.ttl.Seconds(), l.shards, byJob, l.padding))
+		l.name, idsPerList, l.format, l.ttl.Seconds(), l.shards, byJob, l.padding, logged))
 	if l.followed {
 		w.rig.Exec("UPDATE preheat.lists SET follow = ARRAY['public.' || name || '.id'] WHERE name = $1", l.name)
-	}
-	for id := 1; id <= idsPerList; id++ {
-		w.keys = append(w.keys, l.key(id))
 	}
 }
 
@@ -193,7 +221,11 @@ func (w *world) differences() map[string]string {
 		for i, version := range versions {
 			key := l.key(i + 1)
 			stored, _ := decode([]byte(w.rig.Get(key))) // an absent key has version 0
-			if recorded := w.checker.holds(key); stored.Version != version || recorded.Version != version {
+			recorded, awaitsPhase := w.checker.holds(key)
+			if awaitsPhase && !l.brief() {
+				continue
+			}
+			if stored.Version != version || recorded.Version != version {
 				differences[key] = fmt.Sprintf("Postgres has version %d, Redis %d and the record %d", version, stored.Version, recorded.Version)
 			}
 		}

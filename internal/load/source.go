@@ -2,6 +2,7 @@ package load
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"sync/atomic"
 
@@ -43,10 +44,13 @@ func (s *Source) Check(ctx context.Context) error {
 		return nil
 	}
 	columns, err := s.loader.Columns(ctx)
-	if err == nil {
-		_, err = s.encoderFor(columns)
+	if err != nil {
+		return err
 	}
-	return err
+	if _, err := s.encoderFor(columns); err != nil {
+		return fmt.Errorf("query: %w", err)
+	}
+	return nil
 }
 
 // Shape is known once the source has been checked or loaded.

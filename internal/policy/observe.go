@@ -90,7 +90,7 @@ func (m *Memory) suspectsFill(k *Key, now int64) bool {
 	case m.has(confirmed) && !m.has(touched):
 		return false
 	case m.has(confirmed) || k.probed():
-		return k.LooksFilled(now) || !m.has(moving)
+		return k.LooksFilled(now) || !m.has(moving) || k.rules.ExpiryInValue() // whose sweeps do not see it move
 	}
 	return m.reason != standing || !m.has(timed)
 }

@@ -127,7 +127,7 @@ func (w *world) slide(sleep sleep) {
 func (w *world) migrate(sleep) {
 	if w.key.HasTTL() {
 		w.key.store(w.key.Value, w.key.ExpireAt+1+w.upTo(300))
-		w.theirExpiry = true
+		w.theirExpiry, w.migrated = true, true
 		w.log("MIGRATE, until %v", moment(w.key.ExpireAt))
 		w.disturb()
 	}

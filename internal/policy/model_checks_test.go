@@ -22,18 +22,21 @@ type checks struct {
 
 	lastTrue map[row]int64 // when each former state of the row ended
 
-	value          format.Value
-	holds          row   // what the key's value means
-	since          int64 // when it came to, or the application last wrote it
-	theirValue     bool  // the application wrote these bytes
-	theirData      bool  // and this data
-	theirTTL       bool  // the application has SET the key since it was last absent
-	filledAt       int64 // 0 unless it holds a fill that no read has settled
-	filler, storer *job
-	theirExpiry    bool // others chose its Redis expiry
-	slid           bool // readers have, since the value was written
-	lastFillAt     int64
-	fillExpiry     int64
+	value  format.Value
+	holds  row   // what that means
+	since  int64 // when it came to, or the application last wrote it
+	storer *job  // the last to change the data
+
+	theirValue     bool // the application wrote these bytes
+	theirData      bool // and this data, which no job has found in the row yet
+	theirTTL       bool // it has SET the key since that was last absent
+	theirExpiry    bool // the Redis expiry is not the runner's
+	slid, migrated bool // how it has moved
+
+	filledAt int64 // 0 unless the key holds a fill that no read has settled
+	// Of the last fill.
+	filler                 *job
+	lastFillAt, fillExpiry int64
 
 	writes, applicationWrites int
 	deadlines                 []deadline
@@ -121,7 +124,7 @@ func (j *job) noteWait() {
 }
 
 func (j *job) noteSight() {
-	if j.slid && j.key.ExpireAt%casscript.FillGrain == 0 {
+	if (j.slid || j.migrated) && j.key.ExpireAt%casscript.FillGrain == 0 {
 		j.disturb() // by chance, it looks like a new fill
 		j.allowAnotherWait()
 	}
@@ -235,7 +238,8 @@ func (j *job) checkSwap(a attempt, c casscript.Change, before casscript.Snapshot
 
 	j.noteRead(a)
 	if j.key.ExpireAt != before.ExpireAt {
-		j.theirExpiry, j.slid = false, j.slid && j.filledAt != 0
+		j.migrated = j.migrated || j.filledAt != 0 // a rewrite loses a fill's hint just as well
+		j.theirExpiry, j.slid = j != j.runner, j.slid && j.filledAt != 0
 	}
 	if stores {
 		j.writes++
@@ -252,6 +256,9 @@ func (j *job) checkSwap(a attempt, c casscript.Change, before casscript.Snapshot
 			j.filledAt = 0
 		}
 	}
+	if j.value.Settled {
+		j.filledAt = 0
+	}
 	switch c.Action {
 	case casscript.Delete:
 		j.theirTTL, j.filledAt = false, 0
@@ -262,10 +269,16 @@ func (j *job) checkSwap(a attempt, c casscript.Change, before casscript.Snapshot
 
 // checkFill holds promise 2 and rule 6.
 func (j *job) checkFill() {
+	withinWait := j.runner.memory.Pending()
+	if j.key.ExpireAt == j.fillExpiry { // it has the hint of the fill before, and passes for a rewrite of that
+		defer j.allowAnotherWait()
+	}
+	j.migrated = false
 	j.filledAt, j.lastFillAt, j.filler, j.fillExpiry, j.slid = j.now, j.now, j, j.key.ExpireAt, j.sweepMisses()
 	j.require(j.key.HasTTL() && j.key.ExpireAt <= j.now+fillLife, "a fill lives 30 s at most")
 	j.deadlines = append(j.deadlines, deadline{"a stale fill is replaced in about 2 s", j.now + settleAfter + notice, j.now + settleAfter, func() bool {
-		return (j.slid || j.mayCount()) && j.storer.faltered || j.slid && j.storer != j
+		hidden := j.slid || j.migrated && (withinWait || !j.format.HasExpiry())
+		return (hidden || j.mayCount()) && j.storer.faltered || hidden && j.storer != j
 	}})
 }
 
@@ -289,8 +302,8 @@ func (j *job) checkReplacement(a attempt, c casscript.Change, before casscript.S
 		}})
 	}
 	unguarded := !j.format.HasExpiry() && (j.refusals >= 2 || !j.canWatch && c.Before.ExpireAt == casscript.NoExpiry)
-	if unguarded {
-		j.disturb() // it owes a read
+	if unguarded || j.mayCount() && !j.confirmed {
+		j.disturb() // reads are owed
 	}
 	// Nothing shows a write that repeats both the data and the expiry.
 	repeated := (j.theirValue || j.filledAt >= a.readAt || j.layout == &inSeconds && j.writes > a.writesBefore+1) &&
@@ -344,12 +357,13 @@ func (j *job) checkWritten(applicationWrites int) {
 
 // checkSlowCommit holds rule 6 for a delete that is about to happen. Call its result at the commit.
 func (w *world) checkSlowCommit() func() {
-	runner, deletedAt, writes, present := w.runner, w.now, w.applicationWrites+1, w.key.Present()
+	runner, deletedAt, writes := w.runner, w.now, w.applicationWrites+1
+	seen := w.key.Present() && runner.memory.Kind() != policy.KindAbsent && (runner.saw != noRow || w.rules.WritesMarkers())
 	return func() {
-		if present && writes == w.applicationWrites {
+		if seen && writes == w.applicationWrites {
 			w.count("slow commits", w.holds != w.row)
 			w.deadlines = append(w.deadlines, deadline{"a deleted key is read again after 10 s", deletedAt + 10*second + 2*notice, w.now, func() bool {
-				return w.runner != runner || w.runnerSince > deletedAt
+				return w.runner != runner || w.runnerSince > deletedAt || w.mayCount() && !runner.confirmed
 			}})
 		}
 	}

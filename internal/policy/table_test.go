@@ -51,11 +51,11 @@ const (
 	goneRow  rowState = "no row"
 
 	sceneTTL = 60 * second
-	twoHours = 2 * time.Hour
+	ordered  = 2 * time.Hour // as hard_ttl
 )
 
-func (s scene) String() string {
-	return fmt.Sprintf("%v, %s, %s, %s, mode %d, hard_ttl %v", s.layout, s.last, s.left, s.row, s.mode, s.hardTTL)
+func (sc scene) String() string {
+	return fmt.Sprintf("%v, %s, %s, %s, mode %d, hard_ttl %v", sc.layout, sc.last, sc.left, sc.row, sc.mode, sc.hardTTL)
 }
 
 // stage is a scene as it is played.
@@ -121,6 +121,10 @@ type ending struct {
 	left    time.Duration // the Redis TTL then
 }
 
+func (e ending) String() string {
+	return fmt.Sprintf("%v after %v, with %v left", e.outcome, e.waited, e.left)
+}
+
 const (
 	none = time.Duration(casscript.NoExpiry)
 	gone = time.Duration(casscript.Absent)
@@ -160,8 +164,8 @@ func TestRules(t *testing.T) {
 		"1: no TTL is removed":                   {scene{&hutool, equalData, longTTL, otherRow, ifDue, 0}, ending{changed, 0, long}},
 		"1: no TTL is shortened":                 {scene{&rawRow, otherData, longTTL, otherRow, force, 0}, ending{changed, 0, long}},
 		"1: a short TTL is renewed":              {scene{&envelope, equalData, shortTTL, sameRow, ifDue, 0}, ending{unchanged, 0, time.Hour}},
-		"1: hard_ttl adds one":                   {scene{&keyv, equalData, noTTL, sameRow, ifDue, twoHours}, ending{unchanged, 0, twoHours}},
-		"1: hard_ttl shortens one":               {scene{&envelope, equalData, longTTL, sameRow, ifDue, twoHours}, ending{unchanged, 0, twoHours}},
+		"1: hard_ttl adds one":                   {scene{&keyv, equalData, noTTL, sameRow, ifDue, ordered}, ending{unchanged, 0, ordered}},
+		"1: hard_ttl shortens one":               {scene{&envelope, equalData, longTTL, sameRow, ifDue, ordered}, ending{unchanged, 0, ordered}},
 		"1: hard_ttl none removes one":           {scene{&envelope, equalData, longTTL, sameRow, ifDue, format.NoHardTTL}, ending{unchanged, 0, none}},
 		"1: 10^14 means no TTL":                  {scene{&rawText, ourValue, hugeTTL, sameRow, ifDue, 0}, ending{unchanged, 0, none}},
 		"1: a settled fill gets the default":     {scene{&envelope, ourFill, fillsTTL, sameRow, ifDue, 0}, ending{unchanged, 0, time.Hour}},
@@ -183,20 +187,16 @@ func TestRules(t *testing.T) {
 		"6: whatever its expiry":                 {scene{&envelope, othersFill, longTTL, sameRow, ifDue, 0}, ending{unchanged, wait, long - wait}},
 		"6: a short TTL may be a fill's":         {scene{&rawText, othersFill, shortTTL, otherRow, ifDue, 0}, ending{changed, wait, time.Minute}},
 		"6: without a version it keeps a TTL":    {scene{&hutool, othersFill, fillsTTL, sameRow, ifDue, 0}, ending{unchanged, wait, time.Hour}},
-		"6: warm does not settle it early":       {scene{&keyv, othersFill, fillsTTL, otherRow, force, twoHours}, ending{changed, 0, 29 * time.Second}},
+		"6: warm does not settle it early":       {scene{&keyv, othersFill, fillsTTL, otherRow, force, ordered}, ending{changed, 0, 29 * time.Second}},
 		"8: a marker for readers that know it":   {scene{&envelope, ourValue, longTTL, goneRow, ifDue, 0}, ending{missing, 0, long}},
 		"8: a delete for the others":             {scene{&keyv, ourValue, longTTL, goneRow, ifDue, 0}, ending{missing, 0, gone}},
 		"8: the application's marker stays":      {scene{&rawRow, theirMarker, longTTL, goneRow, force, 0}, ending{missing, 0, long}},
 		"8: until there is a row":                {scene{&rawRow, theirMarker, noTTL, otherRow, ifDue, 0}, ending{changed, wait, none}},
-		"a foreign value stays":                  {scene{&keyv, foreignData, noTTL, sameRow, force, twoHours}, ending{policy.Foreign, 0, none}},
+		"a foreign value stays":                  {scene{&keyv, foreignData, noTTL, sameRow, force, ordered}, ending{policy.Foreign, 0, none}},
 	} {
 		s, r := c.scene.set()
-		assert.Equal(t, fmt.Sprint(c.want.outcome, c.want.waited, c.want.left), fmt.Sprint(s.finish(r).parts()), "rule %s: %v", name, c.scene)
+		assert.Equal(t, c.want.String(), s.finish(r).String(), "rule %s: %v", name, c.scene)
 	}
-}
-
-func (e ending) parts() (policy.Outcome, time.Duration, time.Duration) {
-	return e.outcome, e.waited, e.left
 }
 
 func TestRepeatableBytesWithoutTTLAreWrittenOnlyUnderWatch(t *testing.T) {
@@ -239,7 +239,7 @@ func everyScene(yield func(scene) bool) {
 	for _, l := range layouts {
 		hardTTLs := []time.Duration{0}
 		if l.format.HasExpiry() {
-			hardTTLs = append(hardTTLs, twoHours, format.NoHardTTL)
+			hardTTLs = append(hardTTLs, ordered, format.NoHardTTL)
 		}
 		for _, last := range []writer{deleted, ourValue, ourFill, othersFill, equalData, otherData, theirMarker, foreignData} {
 			for _, left := range []redisTTL{noTTL, longTTL, shortTTL, fillsTTL, hugeTTL} {

@@ -103,7 +103,7 @@ func (r *runner) refresh(positions []int32, slow bool, done func(*rebuild.Batch)
 		return func() {
 			done(&batch)
 			r.countRefills(&batch, tasks)
-			r.noteBatch(ids, &batch)
+			r.noteBatch(ids, tasks, &batch)
 			now := r.now()
 			for n := range ids {
 				i, found := int(positions[n]), true

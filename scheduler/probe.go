@@ -31,7 +31,7 @@ func (r *runner) applyProbe(cursor *int, from int, before []rebuild.Task, result
 		if task.Kind() == policy.KindAbsent && was.Kind() != policy.KindUnknown {
 			vanished++
 		}
-		r.stats.noteID(t.ids.At(i), result.Err)
+		r.stats.noteID(t.ids.At(i), task, result.Err)
 		r.update(i, task, now)
 	}
 

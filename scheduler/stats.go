@@ -1,6 +1,7 @@
 package scheduler
 
 import (
+	"errors"
 	"fmt"
 	"time"
 
@@ -34,6 +35,8 @@ const (
 	throttledFor = 3 * time.Second
 )
 
+var errAhead = errors.New("its value is a number that is ahead of the database")
+
 // runnerStats is what a runner has to report, beside the counts of its keys.
 type runnerStats struct {
 	faults        [faultCount]error
@@ -66,8 +69,11 @@ func (s *runnerStats) continueFrom(last coord.Report) {
 	}
 }
 
-// noteID remembers why an id is in trouble, or with a nil error that it no longer is.
-func (s *runnerStats) noteID(id string, err error) {
+// noteID remembers why an id is in trouble, or that it no longer is.
+func (s *runnerStats) noteID(id string, task *rebuild.Task, err error) {
+	if err == nil && task.Ahead() {
+		err = errAhead
+	}
 	if err == nil {
 		if len(s.troubles) > 0 {
 			delete(s.troubles, id)
@@ -93,7 +99,7 @@ func (r *runner) note(step fault, err error) {
 	}
 }
 
-func (r *runner) noteBatch(ids []string, batch *rebuild.Batch) {
+func (r *runner) noteBatch(ids []string, tasks []rebuild.Task, batch *rebuild.Batch) {
 	s, warned := &r.stats, false
 	if batch.Err != nil {
 		r.note(loadFault, fmt.Errorf("%d ids, from %q on: %w", len(ids), ids[0], batch.Err))
@@ -112,7 +118,7 @@ func (r *runner) noteBatch(ids []string, batch *rebuild.Batch) {
 		if result.Transient && batch.Err != nil && len(ids) > 1 {
 			continue
 		}
-		s.noteID(ids[n], result.Err)
+		s.noteID(ids[n], &tasks[n], result.Err)
 		if result.Outcome == policy.Failed && !warned {
 			warned = true
 			s.lastError, s.lastErrorAt = cause(fmt.Errorf("id %q: %w", ids[n], result.Err)), r.now()

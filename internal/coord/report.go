@@ -26,7 +26,7 @@ type Report struct {
 	// These stand in for LastError and Broken where no data, SQL or user name may be shown.
 	SafeLastError string `json:"last_error_gist"`
 	SafeBroken    string `json:"broken_gist"`
-	// Troubles names a few of the ids that are failing or foreign.
+	// Troubles names a few of the ids that are failing, foreign or ahead.
 	Troubles []Trouble `json:"troubles"`
 }
 

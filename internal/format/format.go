@@ -101,19 +101,8 @@ func (f *Format) Raw() bool { return f.raw }
 // NoHardTTL is the Redis TTL of keys that get none.
 const NoHardTTL time.Duration = -1
 
-// HardTTL is the Redis TTL of values that live for ttl. chosen is the user's, or 0 for the default.
-func (f *Format) HardTTL(ttl, chosen time.Duration) time.Duration {
-	switch {
-	case !f.HasExpiry():
-		return ttl
-	case chosen != 0:
-		return chosen
-	case f.persistent:
-		return NoHardTTL
-	default:
-		return max(2*ttl, time.Hour)
-	}
-}
+// Persistent reports whether keys get no Redis TTL by default.
+func (f *Format) Persistent() bool { return f.persistent }
 
 // Slack is how many milliseconds earlier than asked Append may put the expiry.
 func (f *Format) Slack() int64 {

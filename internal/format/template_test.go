@@ -3,7 +3,6 @@ package format
 import (
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 )
@@ -21,7 +20,7 @@ func TestNamesAndTheirProperties(t *testing.T) {
 	} {
 		f := mustParse(t, format, "")
 		assert.Equal(t, want.expiry, f.HasExpiry(), format)
-		assert.Equal(t, want.persistent, f.HardTTL(time.Minute, 0) == NoHardTTL, format)
+		assert.Equal(t, want.persistent, f.Persistent(), format)
 		assert.Equal(t, want.slack, f.Slack(), format)
 	}
 }

@@ -71,7 +71,7 @@ func New(s Settings) (*Rules, error) {
 	}
 	r.row.redisTTL = r.expiry.redisTTL(s.TTL, backstop)
 	r.noRow.redisTTL = r.expiry.redisTTL(noRowTTL, cmp.Or(2*s.NoRowTTL, backstop))
-	r.persistent = s.HardTTL == format.NoHardTTL || s.HardTTL == 0 && s.Format.HardTTL(s.TTL, 0) == format.NoHardTTL
+	r.persistent = s.HardTTL == format.NoHardTTL || s.HardTTL == 0 && s.Format.Persistent()
 	r.markersExpire = s.NoRowTTL != 0
 	r.fillLife = min(FillLife.Milliseconds(), r.row.redisTTL)
 

@@ -2,7 +2,6 @@ package hotkeys
 
 import (
 	"context"
-	"strings"
 	"sync"
 )
 
@@ -14,41 +13,32 @@ type Feed interface {
 	Ready() <-chan struct{}
 }
 
-type setFeed struct {
-	ids  *IDSet
-	next int
-}
-
-func (f *setFeed) Take(limit int) (ids []string, open bool) {
-	from := f.next
-	f.next = min(from+limit, f.ids.Len())
-	return f.ids.Range(from, f.next), f.next < f.ids.Len()
-}
-
-func (f *setFeed) Ready() <-chan struct{} { return nil }
-
-// streamFeed holds ids as they arrive. It never makes the reader wait: that
+// scopeFeed holds ids as they arrive. It never makes the reader wait: that
 // would keep a snapshot open for as long as a capped warm takes.
-type streamFeed struct {
+type scopeFeed struct {
 	mu     sync.Mutex
-	chunks []string // each id ends with a NUL, which Postgres's text cannot hold
+	chunks []*IDSet
+	taken  int // of the first chunk
 	done   bool
 	ready  chan struct{}
 }
 
-const chunkBytes = 16 << 10
+const chunkIDs = 2048
 
-func (s registered) Feed(ctx context.Context, fail context.CancelCauseFunc) Feed {
-	f := &streamFeed{ready: make(chan struct{}, 1)}
+// Feed calls fail if the ids cannot be read.
+func (s Scope) Feed(ctx context.Context, fail context.CancelCauseFunc) Feed {
+	if s.ids != nil {
+		return &scopeFeed{chunks: []*IDSet{s.ids}, done: true}
+	}
+	f := &scopeFeed{ready: make(chan struct{}, 1)}
 	go func() {
-		var chunk []byte
+		chunk := NewIDSet(chunkIDs)
 		err := s.registry.readIDs(ctx, s.list, func(id []byte) error {
-			chunk = append(append(chunk, id...), 0)
-			if len(chunk) >= chunkBytes {
+			if chunk.Len() == chunkIDs {
 				f.add(chunk, false)
-				chunk = chunk[:0]
+				chunk = NewIDSet(chunkIDs)
 			}
-			return nil
+			return chunk.AddNew(id)
 		})
 		if err != nil {
 			fail(err)
@@ -59,31 +49,28 @@ func (s registered) Feed(ctx context.Context, fail context.CancelCauseFunc) Feed
 	return f
 }
 
-func (f *streamFeed) add(chunk []byte, last bool) {
+func (f *scopeFeed) add(chunk *IDSet, last bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.done = last
-	if len(chunk) > 0 {
-		f.chunks = append(f.chunks, string(chunk))
-	}
+	f.chunks, f.done = append(f.chunks, chunk), last
 	select {
 	case f.ready <- struct{}{}:
 	default:
 	}
 }
 
-func (f *streamFeed) Take(limit int) (ids []string, open bool) {
+func (f *scopeFeed) Take(limit int) (ids []string, open bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	ids = make([]string, 0, limit)
 	for len(ids) < limit && len(f.chunks) > 0 {
-		id, rest, _ := strings.Cut(f.chunks[0], "\x00")
-		ids, f.chunks[0] = append(ids, id), rest
-		if rest == "" {
-			f.chunks = f.chunks[1:]
+		if f.taken < f.chunks[0].Len() {
+			ids, f.taken = append(ids, f.chunks[0].At(f.taken)), f.taken+1
+		} else {
+			f.chunks, f.taken = f.chunks[1:], 0
 		}
 	}
 	return ids, !f.done || len(f.chunks) > 0
 }
 
-func (f *streamFeed) Ready() <-chan struct{} { return f.ready }
+func (f *scopeFeed) Ready() <-chan struct{} { return f.ready }

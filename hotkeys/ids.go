@@ -3,18 +3,12 @@ package hotkeys
 import (
 	"context"
 	"errors"
-	"fmt"
-	"math/rand/v2"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 )
 
-const (
-	idsPerStatement = 100_000
-	// lookupCost is about how many ids can be read in order while one is looked up.
-	lookupCost = 4
-)
+const idsPerStatement = 100_000
 
 // AddIDs registers ids after the list's others, in their order: all of them, or
 // none. It returns how many were new.
@@ -34,8 +28,8 @@ func (r *Registry) RemoveIDs(ctx context.Context, list string, ids *IDSet) (remo
 }
 
 func (r *Registry) copyNewIDs(ctx context.Context, list List, ids *IDSet) (int, error) {
-	known := NewMembership(ids)
-	if err := r.FindIDs(ctx, list, known); err != nil {
+	known, err := r.members(ctx, list, ids)
+	if err != nil {
 		return 0, err
 	}
 	next, row := 0, []any{list.Name, nil}
@@ -75,56 +69,4 @@ func (r *Registry) editIDs(ctx context.Context, list string, edit func(pgx.Tx) e
 		}
 		return edit(tx)
 	})
-}
-
-// Membership says which ids of a set a list has.
-type Membership struct {
-	Has   []bool // by position
-	Count int
-	ids   *IDSet
-}
-
-// NewMembership begins with none of the ids.
-func NewMembership(ids *IDSet) *Membership {
-	return &Membership{Has: make([]bool, ids.Len()), ids: ids}
-}
-
-// Mark notes an id of the list, if it is in the set. It never fails.
-func (m *Membership) Mark(id []byte) error {
-	if i, asked := m.ids.Index(string(id)); asked && !m.Has[i] {
-		m.Has[i] = true
-		m.Count++
-	}
-	return nil
-}
-
-// FindIDs marks the ids that the list has in hot_keys. A few cost little, however many it has.
-func (r *Registry) FindIDs(ctx context.Context, list List, m *Membership) error {
-	ids := m.ids
-	if ids.Len() > min(idsPerStatement, list.IDCount/lookupCost) {
-		return r.EachID(ctx, list.Name, m.Mark)
-	}
-	// The lateral join uses the index even before a bulk insert has been analyzed.
-	rows, _ := r.pool.Query(ctx, `
-		SELECT asked FROM unnest($2::text[]) asked,
-		LATERAL (SELECT FROM preheat.hot_keys WHERE list = $1 AND id = asked LIMIT 1) found`, list.Name, ids.Range(0, ids.Len()))
-	var id []byte
-	if _, err := pgx.ForEachRow(rows, []any{&id}, func() error { return m.Mark(id) }); err != nil {
-		return fmt.Errorf("read preheat.hot_keys: %w", err)
-	}
-	return nil
-}
-
-// Pick returns up to n ids at random, in their order.
-func (s *IDSet) Pick(n int) *IDSet {
-	if n >= s.Len() {
-		return s
-	}
-	picked := NewIDSet(n)
-	for i := 0; picked.Len() < n; i++ {
-		if rand.IntN(s.Len()-i) < n-picked.Len() {
-			_ = picked.AddNew([]byte(s.At(i))) // a subset is within the limits
-		}
-	}
-	return picked
 }

@@ -1,11 +1,13 @@
 package hotkeys
 
 import (
+	"cmp"
 	"fmt"
 	"hash/maphash"
 	"iter"
 	"math"
 	"math/bits"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"sync"
@@ -119,6 +121,45 @@ func (s *IDSet) Sample(n int) []string {
 		ids[i] = s.At(i * s.Len() / len(ids))
 	}
 	return ids
+}
+
+// Pick returns up to n ids at random, in their order.
+func (s *IDSet) Pick(n int) *IDSet {
+	if n >= s.Len() {
+		return s
+	}
+	picked := NewIDSet(n)
+	for i := 0; picked.Len() < n; i++ {
+		if rand.IntN(s.Len()-i) < n-picked.Len() {
+			_ = picked.AddNew([]byte(s.At(i))) // a subset is within the limits
+		}
+	}
+	return picked
+}
+
+// PositionsIn yields each position, with that id's position in old, or -1 if it is
+// not there. old may be nil. It looks an id up only where the order breaks.
+func (s *IDSet) PositionsIn(old *IDSet) iter.Seq2[int, int] {
+	old = cmp.Or(old, &IDSet{})
+	return func(yield func(now, before int) bool) {
+		next, unmatched := 0, old.Len()
+		for now := range s.Len() {
+			before := -1
+			switch id := s.At(now); {
+			case unmatched == 0:
+			case next < old.Len() && old.At(next) == id:
+				before = next
+			default:
+				before, _ = old.Index(id)
+			}
+			if before >= 0 {
+				next, unmatched = before+1, unmatched-1
+			}
+			if !yield(now, before) {
+				return
+			}
+		}
+	}
 }
 
 // find returns the slot that holds id, or the free one where it belongs.

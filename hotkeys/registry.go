@@ -46,10 +46,8 @@ func (r *Registry) List(ctx context.Context, name string) (List, error) {
 	return list, nil
 }
 
-// EachID passes the list's ids in hot_keys to visit, first inserted first. The
-// bytes are valid only during the call.
-func (r *Registry) EachID(ctx context.Context, list string, visit func(id []byte) error) error {
-	rows, _ := r.pool.Query(ctx, "SELECT id FROM preheat.hot_keys WHERE list = $1 ORDER BY position", list)
+// visitIDs passes on the ids of a query on hot_keys. The bytes are valid only during the call.
+func visitIDs(rows pgx.Rows, visit func(id []byte) error) error {
 	defer rows.Close()
 	for rows.Next() {
 		if err := visit(rows.RawValues()[0]); err != nil {
@@ -68,8 +66,8 @@ const (
 	readTimeout = 30 * time.Second
 )
 
-// readIDs is EachID that lets one large read run at a time, so that lists do
-// not take every connection, and gives up on a connection that has died.
+// readIDs visits the list's ids in hot_keys, first inserted first. One large read runs at a
+// time, so that lists do not take every connection, and it gives up on a connection that has died.
 func (r *Registry) readIDs(ctx context.Context, list List, visit func([]byte) error) error {
 	if list.IDCount >= manyIDs {
 		r.largeRead.Lock()
@@ -77,7 +75,8 @@ func (r *Registry) readIDs(ctx context.Context, list List, visit func([]byte) er
 	}
 	ctx, cancel := context.WithTimeout(ctx, readTimeout+time.Duration(list.IDCount)*10*time.Microsecond)
 	defer cancel()
-	return r.EachID(ctx, list.Name, visit)
+	rows, _ := r.pool.Query(ctx, "SELECT id FROM preheat.hot_keys WHERE list = $1 ORDER BY position", list.Name)
+	return visitIDs(rows, visit)
 }
 
 // SomeIDs returns up to limit of the list's ids in hot_keys, quickly however many

@@ -6,8 +6,6 @@ import (
 	"hash/crc32"
 	"slices"
 	"time"
-
-	"github.com/preheatd/preheatd/internal/load"
 )
 
 const (
@@ -81,9 +79,9 @@ func (s *IDSource) read(ctx context.Context, list List) error {
 	s.sources.mu.Unlock()
 
 	behind := slices.DeleteFunc(slices.Clone(parts), func(p *part) bool { return p.registered != nil && p.revision == list.IDsRevision })
-	registered := newSplit(behind, list.IDCount, (*IDSet).AddNew)
+	registered, visit := split(behind, list.IDCount, (*IDSet).AddNew)
 	if len(behind) > 0 {
-		if err := s.sources.registry.readIDs(ctx, list, registered.add); err != nil {
+		if err := s.sources.registry.readIDs(ctx, list, visit); err != nil {
 			return err
 		}
 	}
@@ -92,9 +90,9 @@ func (s *IDSource) read(ctx context.Context, list List) error {
 			return err
 		}
 	}
-	for _, p := range behind {
+	for i, p := range behind {
 		p.revision = list.IDsRevision
-		p.replace(&p.registered, registered.of(p))
+		p.replace(&p.registered, registered[i])
 	}
 	s.list = list
 	s.reads++
@@ -104,17 +102,17 @@ func (s *IDSource) read(ctx context.Context, list List) error {
 // runQuery keeps the query's error for all subscribers. It fails only if its caller has left, which is no news for the others.
 func (s *IDSource) runQuery(ctx context.Context, query string, parts []*part) error {
 	var err error
-	queried := newSplit(parts, 0, (*IDSet).Add)
+	queried, visit := split(parts, 0, (*IDSet).Add)
 	if query != "" {
-		err = s.sources.db.EachID(ctx, query, queried.add)
+		err = s.sources.db.EachID(ctx, query, visit)
 	}
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
 	if s.queriedAt, s.queryErr = time.Now(), err; err == nil {
-		for _, p := range parts {
+		for i, p := range parts {
 			p.query = query
-			p.replace(&p.queried, queried.of(p))
+			p.replace(&p.queried, queried[i])
 		}
 	}
 	return nil
@@ -127,48 +125,23 @@ func (p *part) replace(set **IDSet, next *IDSet) {
 	}
 }
 
-func (p *part) ids() (_ *IDSet, err error) {
-	if p.all == nil {
-		if p.all, err = Union(p.queried, p.registered); err != nil {
-			return nil, &load.InvalidError{Cause: err}
-		}
-	}
-	return p.all, nil
-}
-
-// split deals the ids of one read out to some parts, and drops the others.
-type split struct {
-	sets   [][]*IDSet // for each number of shards, by shard
-	insert func(*IDSet, []byte) error
-}
-
-func newSplit(parts []*part, ids int, insert func(*IDSet, []byte) error) *split {
-	s := &split{insert: insert}
+// split returns an empty set for each part, and a visitor that deals ids out to them and drops the others.
+func split(parts []*part, ids int, insert func(*IDSet, []byte) error) (sets []*IDSet, visit func([]byte) error) {
+	var splits [][]*IDSet // for each number of shards, by shard
 	for _, p := range parts {
-		if s.among(p.shards) == nil {
-			s.sets = append(s.sets, make([]*IDSet, p.shards))
+		i := slices.IndexFunc(splits, func(shards []*IDSet) bool { return len(shards) == p.shards })
+		if i < 0 {
+			i, splits = len(splits), append(splits, make([]*IDSet, p.shards))
 		}
-		s.among(p.shards)[p.shard] = NewIDSet(ids / p.shards)
+		splits[i][p.shard] = NewIDSet(ids / p.shards)
+		sets = append(sets, splits[i][p.shard])
 	}
-	return s
-}
-
-func (s *split) among(shards int) []*IDSet {
-	if i := slices.IndexFunc(s.sets, func(sets []*IDSet) bool { return len(sets) == shards }); i >= 0 {
-		return s.sets[i]
-	}
-	return nil
-}
-
-func (s *split) of(p *part) *IDSet { return s.among(p.shards)[p.shard] }
-
-func (s *split) add(id []byte) error {
-	for _, sets := range s.sets {
-		if set := sets[ShardOf(id, len(sets))]; set != nil {
-			if err := s.insert(set, id); err != nil {
-				return err
+	return sets, func(id []byte) (err error) {
+		for _, shards := range splits {
+			if set := shards[ShardOf(id, len(shards))]; set != nil && err == nil {
+				err = insert(set, id)
 			}
 		}
+		return err
 	}
-	return nil
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/preheatd/preheatd/internal/load"
 	"github.com/preheatd/preheatd/internal/load/postgres"
 )
 
@@ -25,8 +26,8 @@ func NewIDSources(registry *Registry, db *postgres.DB) *IDSources {
 
 // Read returns all of a list's ids, hottest first. The list need not be registered.
 func (s *IDSources) Read(ctx context.Context, list List) (*IDSet, error) {
-	change, err := NewIDSources(s.registry, s.db).Subscribe(list.Name, 0, 1).Update(ctx, list)
-	return change.IDs, err
+	ids, _, err := NewIDSources(s.registry, s.db).Subscribe(list.Name, 0, 1).Update(ctx, list)
+	return ids, err
 }
 
 // Subscription follows the ids of a list, or of one of its shards. It is for
@@ -34,8 +35,7 @@ func (s *IDSources) Read(ctx context.Context, list List) (*IDSet, error) {
 type Subscription struct {
 	source *IDSource
 	part   *part
-	ids    *IDSet // as last returned
-	reads  int    // the source's, by then
+	reads  int // the source's, as of the last update
 }
 
 // Subscribe follows one shard of so many; 0 of 1 is the whole list. It reads
@@ -68,10 +68,10 @@ func (s *Subscription) Close() {
 	}
 }
 
-// Stale reports whether Update may have news. It never waits.
+// Stale reports whether another Update may have news. It never waits.
 func (s *Subscription) Stale(list List) bool {
 	if list.KeyPattern.Single() {
-		return s.ids == nil
+		return false
 	}
 	select {
 	case s.source.turn <- struct{}{}:
@@ -82,43 +82,38 @@ func (s *Subscription) Stale(list List) bool {
 	}
 }
 
-// Update returns the ids, and how they differ from those that it last returned.
-// If only ids_query fails, its last result stands, and the change comes with the
-// error. After any other error the change is empty.
-func (s *Subscription) Update(ctx context.Context, list List) (IDChange, error) {
+// Update returns the ids: the same set as before, if they have not changed. If only
+// ids_query fails, its last result stands, and the ids come with the error. They are
+// not complete until it has worked as it now stands. After any other error they are nil.
+func (s *Subscription) Update(ctx context.Context, list List) (ids *IDSet, complete bool, err error) {
 	if list.KeyPattern.Single() {
-		return s.advance(singleID, true), nil
+		return singleID, true, nil
 	}
-	source := s.source
+	source, p := s.source, s.part
 	select {
 	case source.turn <- struct{}{}:
 		defer func() { <-source.turn }()
 	case <-ctx.Done():
-		return IDChange{}, ctx.Err()
+		return nil, false, ctx.Err()
 	}
-	if source.outdated(list, s.part) {
+	if source.outdated(list, p) {
 		if err := source.read(ctx, list); err != nil {
-			return IDChange{}, err
+			return nil, false, err
 		}
 	}
-	if s.part.registered == nil {
-		return IDChange{}, errClosed
+	if p.registered == nil {
+		return nil, false, errClosed
 	}
-	ids, err := s.part.ids()
-	if err != nil {
-		return IDChange{}, err
+	if p.all == nil {
+		if p.all, err = Union(p.queried, p.registered); err != nil {
+			return nil, false, &load.InvalidError{Cause: err}
+		}
 	}
 	s.reads = source.reads
-	return s.advance(ids, s.part.query == source.list.IDsQuery), source.queryErr
+	return p.all, p.query == source.list.IDsQuery, source.queryErr
 }
 
 var (
 	singleID, _ = IDSetOf("") // within the limits
 	errClosed   = errors.New("the subscription to the list's ids is closed")
 )
-
-func (s *Subscription) advance(ids *IDSet, complete bool) IDChange {
-	change := IDChange{IDs: ids, Before: s.ids, Complete: complete}
-	s.ids = ids
-	return change
-}

@@ -31,7 +31,7 @@ func (p *predecessor) passOn(t *table, list hotkeys.List) (whole bool) {
 		return false
 	}
 	whole = p.list.RunsLike(list)
-	for i, before := range (hotkeys.IDChange{IDs: t.ids, Before: p.table.ids}).Positions() {
+	for i, before := range t.ids.PositionsIn(p.table.ids) {
 		if before >= 0 && whole {
 			t.tasks[i] = p.table.tasks[before]
 		} else if before >= 0 {

@@ -55,8 +55,7 @@ func (r *runner) keepSetUp() {
 	s.busy = true
 	validated := s.validated
 	r.async(func() func() {
-		change, idsErr := s.ids.Update(r.ctx, list)
-		ids := change.IDs
+		ids, complete, idsErr := s.ids.Update(r.ctx, list)
 		var refusal error
 		if ids != nil && !validated {
 			refusal = r.job.Validate(r.ctx, ids.Sample(rebuild.SampleSize))
@@ -68,10 +67,10 @@ func (r *runner) keepSetUp() {
 			}
 			if ids != nil {
 				r.note(validationFault, refusal)
-				s.cleared, s.complete = refusal == nil, change.Complete
+				s.cleared, s.complete = refusal == nil, complete
 			}
-			if ids != change.Before {
-				r.adopt(change)
+			if ids != nil && ids != r.table.ids {
+				r.adopt(ids)
 			}
 		}
 	})
@@ -120,13 +119,13 @@ func (r *runner) checkQuery() {
 }
 
 // adopt switches to a new set of ids.
-func (r *runner) adopt(change hotkeys.IDChange) {
+func (r *runner) adopt(ids *hotkeys.IDSet) {
 	added, mode := 0, policy.IfDue
 	if r.reload.target.Outdates(r.reload.loaded) {
 		mode = policy.Reload // they may have been missing when the reload began
 	}
 	// A slice that is being probed belongs to the old table, and will be dropped.
-	r.table, added = newTable(change, r.table, mode)
+	r.table, added = newTable(ids, r.table, mode)
 	if r.setup.predecessor.passOn(r.table, r.started) {
 		r.sweep.all = 0
 	}

@@ -42,10 +42,9 @@ type table struct {
 
 // newTable returns a table for the changed ids, with what old knows of them. added is how
 // many are new; those start in that mode.
-func newTable(change hotkeys.IDChange, old *table, mode policy.Mode) (t *table, added int) {
-	ids := change.IDs
+func newTable(ids *hotkeys.IDSet, old *table, mode policy.Mode) (t *table, added int) {
 	t = &table{ids: ids, tasks: make([]rebuild.Task, ids.Len()), places: make([]place, ids.Len())}
-	for i, before := range change.Positions() {
+	for i, before := range ids.PositionsIn(old.ids) {
 		if before < 0 {
 			t.tasks[i].Due, t.tasks[i].Mode = never, mode // until a sweep has seen it
 			added++

@@ -117,7 +117,7 @@ func TestNewTableKeepsWhatIsKnown(t *testing.T) {
 	old.nextBatch(1, 0, moment, settlePatience)
 	ids, err := hotkeys.IDSetOf("new", "2", "0")
 	require.NoError(t, err)
-	keys, added := newTable(hotkeys.IDChange{IDs: ids, Before: old.ids}, old, policy.IfDue)
+	keys, added := newTable(ids, old, policy.IfDue)
 	keys.scan(moment)
 
 	require.Equal(t, 1, added)

@@ -1,6 +1,7 @@
 package follow
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -32,7 +33,7 @@ type listFollower struct {
 	matcher matcher
 	queue   *queue
 	owed    chan string // the cause of a reload that is yet to be requested
-	size    atomic.Int64
+	ids     atomic.Pointer[hotkeys.IDSet]
 
 	warnings rate.Sometimes
 	sampled  bool // checkComposite has seen some ids
@@ -97,7 +98,7 @@ func (l *listFollower) run(ctx context.Context) error {
 	}
 	ids := engine.IDs.Subscribe(l.list.Name, 0, 1)
 	defer ids.Close()
-	if _, err := l.updateIDs(ctx, job, ids); err != nil {
+	if err := l.updateIDs(ctx, job, ids); err != nil {
 		return err
 	}
 
@@ -116,29 +117,26 @@ func (l *listFollower) run(ctx context.Context) error {
 	return parts.Wait()
 }
 
-func (l *listFollower) keepIDs(ctx context.Context, job *rebuild.Job, ids *hotkeys.Subscription) error {
-	for pause.For(ctx, l.session.CheckEvery/4) == nil {
-		current, err := l.updateIDs(ctx, job, ids)
-		if err != nil {
-			return err
-		}
-		if current {
-			l.matcher.forget()
-		}
+func (l *listFollower) keepIDs(ctx context.Context, job *rebuild.Job, source *hotkeys.Subscription) (err error) {
+	for err == nil && pause.For(ctx, l.session.CheckEvery/4) == nil {
+		err = l.updateIDs(ctx, job, source)
 	}
-	return ctx.Err()
+	return cmp.Or(err, ctx.Err())
 }
 
-// updateIDs adopts the ids if they have changed. If only ids_query fails, they are not current, and the runner reports it.
-func (l *listFollower) updateIDs(ctx context.Context, job *rebuild.Job, ids *hotkeys.Subscription) (current bool, err error) {
-	change, readErr := ids.Update(ctx, *l.latest.Load())
-	if change.IDs == nil {
-		return false, readErr
+// updateIDs adopts the ids if they have changed. If only ids_query fails, the runner reports it.
+func (l *listFollower) updateIDs(ctx context.Context, job *rebuild.Job, source *hotkeys.Subscription) error {
+	ids, _, err := source.Update(ctx, *l.latest.Load())
+	if ids == nil {
+		return err
 	}
-	if change.IDs != change.Before {
-		err = l.adopt(ctx, job, change.IDs)
+	if err == nil {
+		defer l.matcher.forget()
 	}
-	return readErr == nil, err
+	if l.ids.Swap(ids) == ids {
+		return nil
+	}
+	return l.adopt(ctx, job, ids)
 }
 
 // adopt checks a new set of ids, and matches commits against it from now on.
@@ -146,7 +144,6 @@ func (l *listFollower) adopt(ctx context.Context, job *rebuild.Job, ids *hotkeys
 	if err := job.ValidateUnlessKnown(ctx, hotkeys.AllOf(ids)); err != nil {
 		return err
 	}
-	l.size.Store(int64(ids.Len()))
 	if l.list.KeyPattern.Single() {
 		return nil
 	}

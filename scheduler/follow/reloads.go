@@ -64,7 +64,7 @@ func (l *listFollower) requestReloads(ctx context.Context) error {
 		if err := l.requestReload(ctx); err != nil {
 			return err
 		}
-		s.backoff.record(name, int(l.size.Load()), time.Now())
+		s.backoff.record(name, l.ids.Load().Len(), time.Now())
 		l.log.Info("requested a reload", zap.String("because", why))
 	}
 }

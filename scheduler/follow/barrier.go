@@ -10,13 +10,16 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5/pgxpool"
+
+	"github.com/preheatd/preheatd/internal/policy"
 )
 
 const (
-	barrierBacklog                   = 4096
-	firstRecheck, lastRecheck        = 200 * time.Microsecond, 100 * time.Millisecond
-	noTransaction             uint32 = 0
+	barrierBacklog        = 4096
+	noTransaction  uint32 = 0
 )
+
+var recheckBackoff = policy.Backoff{First: 200 * time.Microsecond, Longest: 100 * time.Millisecond}
 
 // visibilityBarrier holds each commit until a new snapshot shows it. That is usually at once,
 // but a commit that waits for a synchronous standby is sent long before.
@@ -49,31 +52,27 @@ func (b *visibilityBarrier) afterEarlier(ctx context.Context, release func()) {
 // run must begin after the stream does.
 func (b *visibilityBarrier) run(ctx context.Context) error {
 	// A commit that came too early for the slot has a lower id than this.
-	start, err := b.ask(ctx, "SELECT pg_current_xact_id()::text")
-	if err != nil {
-		return err
-	}
-	horizon, err := strconv.ParseUint(start, 10, 64)
+	horizon, err := ask[uint64](ctx, b.pool, "SELECT pg_current_xact_id()")
 	if err != nil {
 		return err
 	}
 	var waiting []waiter
-	for pause := firstRecheck; ; pause = min(2*pause, lastRecheck) {
+	for checks := 0; ; checks++ {
 		var recheck <-chan time.Time
 		if len(waiting) > 0 {
-			recheck = time.After(pause)
+			recheck = time.After(recheckBackoff.After(checks))
 		}
 		select {
 		case <-ctx.Done():
 			return ctx.Err()
 		case <-recheck:
 		case w := <-b.inbox:
-			waiting, pause = append(waiting, w), firstRecheck/2
+			waiting, checks = append(waiting, w), 0
 			for range len(b.inbox) {
 				waiting = append(waiting, <-b.inbox)
 			}
 		}
-		text, err := b.ask(ctx, "SELECT pg_current_snapshot()::text")
+		text, err := ask[string](ctx, b.pool, "SELECT pg_current_snapshot()::text")
 		if err != nil {
 			return err
 		}
@@ -96,11 +95,11 @@ func releaseVisible(waiting []waiter, now snapshot, earlierHidden bool) (rest []
 	})
 }
 
-func (b *visibilityBarrier) ask(ctx context.Context, sql string) (answer string, err error) {
+func ask[T string | uint64](ctx context.Context, pool *pgxpool.Pool, sql string) (answer T, err error) {
 	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
-	if err := b.pool.QueryRow(ctx, sql).Scan(&answer); err != nil {
-		return "", fmt.Errorf("ask which commits are visible: %w", err)
+	if err := pool.QueryRow(ctx, sql).Scan(&answer); err != nil {
+		return answer, fmt.Errorf("ask which commits are visible: %w", err)
 	}
 	return answer, nil
 }

@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/jackc/pgx/v5"
+
+	"github.com/preheatd/preheatd/hotkeys"
 )
 
 // Publication is the name of the publication that preheatd reads.
@@ -50,8 +52,6 @@ const (
 // table is a followed table, or a partition or child of one, as catalog.sql returns it.
 type table struct {
 	Entry  int
-	OID    uint32
-	Name   string // quoted for SQL
 	Kind   string
 	Logged bool
 
@@ -59,36 +59,44 @@ type table struct {
 	HasIdentity       bool
 	GeneratedIdentity bool // and the server would refuse updates for it
 
-	Column    string // quoted for SQL; empty if there is no such column
-	Generated bool
-	Carried   bool // by deletes
-	Type      string
-	Textual   bool
-	Enum      bool
-	Caseless  bool
+	Generated bool // the column is
+	Carried   bool // the column is, by deletes
+	column
+}
 
+// column is a table's followed column.
+type column struct {
+	OID         uint32 // of the table
+	Table, Name string // quoted for SQL; Name is empty if there is no such column
+	Unquoted    string // the name as the stream gives it
+	idType
 	// Memberships changes if the table leaves the publication, even for a moment.
 	Memberships string
 	Filtered    bool
 }
 
-func (t table) idType() idType { return idType{t.Type, t.Textual, t.Enum, t.Caseless} }
+func (c column) String() string { return c.Table + "." + c.Name }
 
 //go:embed catalog.sql
 var catalogSQL string
 
-// readTables returns each entry's table, followed by its descendants.
-func readTables(ctx context.Context, tx pgx.Tx, entries []entry) (map[entry][]table, error) {
-	var schemas, names, columns []string
-	for _, e := range entries {
-		schemas, names, columns = append(schemas, e.schema), append(names, e.table), append(columns, e.column)
+// readTables returns the table of each entry of the lists, followed by its descendants.
+func readTables(ctx context.Context, tx pgx.Tx, lists []hotkeys.List) (map[string][]table, error) {
+	var entries, schemas, names, columns []string
+	trees := map[string][]table{}
+	for _, list := range lists {
+		for _, text := range list.Follow {
+			if e, err := parseEntry(text); err == nil && trees[text] == nil {
+				entries, trees[text] = append(entries, text), []table{}
+				schemas, names, columns = append(schemas, e.schema), append(names, e.table), append(columns, e.column)
+			}
+		}
 	}
 	rows, _ := tx.Query(ctx, catalogSQL, schemas, names, columns, Publication)
 	tables, err := pgx.CollectRows(rows, pgx.RowToStructByPos[table])
 	if err != nil {
 		return nil, fmt.Errorf("look up the followed tables: %w", err)
 	}
-	trees := map[entry][]table{}
 	for _, t := range tables {
 		trees[entries[t.Entry]] = append(trees[entries[t.Entry]], t)
 	}

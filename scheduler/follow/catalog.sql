@@ -9,12 +9,13 @@ WITH RECURSIVE tree AS (
     UNION
     SELECT entry, id_column, inhrelid, false FROM tree JOIN pg_inherits ON inhparent = tree.oid
 )
-SELECT entry, c.oid, format('%s.%I', c.relnamespace::regnamespace, c.relname), c.relkind::text, c.relpersistence = 'p',
+SELECT entry, c.relkind::text, c.relpersistence = 'p',
        EXISTS (SELECT FROM pg_index WHERE indrelid = c.oid AND indisprimary AND indisvalid AND indimmediate),
        replica.columns IS NOT NULL,
        current_setting('server_version_num')::int >= 180000 AND EXISTS (
            SELECT FROM pg_attribute WHERE attrelid = c.oid AND attnum = ANY (replica.columns) AND attgenerated <> ''),
-       coalesce(quote_ident(a.attname), ''), coalesce(a.attgenerated <> '', false), coalesce(a.attnum = ANY (replica.columns), false),
+       coalesce(a.attgenerated <> '', false), coalesce(a.attnum = ANY (replica.columns), false),
+       c.oid, format('%s.%I', c.relnamespace::regnamespace, c.relname), coalesce(quote_ident(a.attname), ''), id_column::text,
        coalesce(format_type(base.oid, -1), ''), coalesce(base.typcategory IN ('S', 'E'), false), coalesce(base.typcategory = 'E', false),
        coalesce(base.typname = 'citext' OR NOT (SELECT collisdeterministic FROM pg_collation WHERE oid = a.attcollation), false),
        coalesce(published.memberships, ''), coalesce(published.filtered, false)

@@ -15,7 +15,7 @@ import (
 // catalog is what the followed database has, of all that some lists follow.
 type catalog struct {
 	server
-	trees map[entry][]table
+	trees map[string][]table // by follow entry
 }
 
 // readCatalog fails if the server cannot be followed at all.
@@ -30,16 +30,7 @@ func readCatalog(ctx context.Context, tx pgx.Tx, lists []hotkeys.List) (s catalo
 	if err = s.check(); err != nil {
 		return s, err
 	}
-	var entries []entry
-	seen := map[entry]bool{}
-	for _, list := range lists {
-		for _, text := range list.Follow {
-			if e, err := parseEntry(text); err == nil && !seen[e] {
-				entries, seen[e] = append(entries, e), true
-			}
-		}
-	}
-	s.trees, err = readTables(ctx, tx, entries)
+	s.trees, err = readTables(ctx, tx, lists)
 	return s, err
 }
 
@@ -61,54 +52,37 @@ func (s server) check() error {
 // plan is where one list's hints come from. Any difference between two plans
 // means that rows may have come or gone without a hint.
 type plan struct {
+	list        hotkeys.List
 	publication string
 	columns     []column // one for each entry
-	origins     []origin
+	origins     []column // of the tables that hold rows
 	publish     []string // the tables that the publication must name
 }
 
-// column is a followed column. Both names are quoted for SQL.
-type column struct {
-	table, name string
-	idType      idType
-}
-
-func (c column) String() string { return c.table + "." + c.name }
-
-// origin is a table that holds rows, and its column of ids as the stream names it.
-type origin struct {
-	oid         uint32
-	name        string
-	column      string
-	idType      idType
-	memberships string
-	filtered    bool
-}
-
 func (p plan) equal(other plan) bool {
-	return p.publication == other.publication && slices.Equal(p.origins, other.origins)
+	return p.list.RunsLike(other.list) && p.publication == other.publication && slices.Equal(p.origins, other.origins)
 }
 
 // plan refuses a list whose tables it would be harmful or pointless to publish.
 func (s catalog) plan(list hotkeys.List) (plan, error) {
-	p := plan{publication: s.Version}
+	p := plan{list: list, publication: s.Version}
 	for _, text := range list.Follow {
 		e, err := parseEntry(text)
 		if err != nil {
 			return p, err
 		}
-		tree := s.trees[e]
+		tree := s.trees[text]
 		if len(tree) == 0 {
 			return p, fmt.Errorf("follow entry %q: there is no table %s; correct the entry, with double quotes around a name that has capitals",
 				text, pgx.Identifier{e.schema, e.table}.Sanitize())
 		}
 		root := tree[0]
-		p.columns = append(p.columns, column{root.Name, root.Column, root.idType()})
+		p.columns = append(p.columns, root.column)
 		// Publishing the root publishes future partitions too. Only its primary key
 		// makes sure that they will have a replica identity.
 		byRoot := root.Kind == partitionedTable && root.HasPrimaryKey
 		if byRoot {
-			p.publish = append(p.publish, root.Name)
+			p.publish = append(p.publish, root.Table)
 		}
 		for _, t := range tree {
 			if err := t.check(e.column, !list.KeyPattern.Single()); err != nil {
@@ -117,9 +91,9 @@ func (s catalog) plan(list hotkeys.List) (plan, error) {
 			if t.Kind == partitionedTable {
 				continue
 			}
-			p.origins = append(p.origins, origin{t.OID, t.Name, e.column, t.idType(), t.Memberships, t.Filtered})
+			p.origins = append(p.origins, t.column)
 			if !byRoot {
-				p.publish = append(p.publish, t.Name)
+				p.publish = append(p.publish, t.Table)
 			}
 		}
 	}
@@ -129,24 +103,24 @@ func (s catalog) plan(list hotkeys.List) (plan, error) {
 func (t table) check(column string, needsID bool) error {
 	switch {
 	case t.Kind != ordinaryTable && t.Kind != partitionedTable:
-		return fmt.Errorf("%s is not an ordinary table, so Postgres logs no changes for it: follow the tables that hold its rows", t.Name)
-	case t.Column == "":
-		return fmt.Errorf("%s has no column %q: correct the list's follow", t.Name, column)
+		return fmt.Errorf("%s is not an ordinary table, so Postgres logs no changes for it: follow the tables that hold its rows", t.Table)
+	case t.Name == "":
+		return fmt.Errorf("%s has no column %q: correct the list's follow", t.Table, column)
 	case t.Kind == partitionedTable:
 		return nil
 	case !t.Logged:
-		return fmt.Errorf("%s is unlogged: run ALTER TABLE %[1]s SET LOGGED", t.Name)
+		return fmt.Errorf("%s is unlogged: run ALTER TABLE %[1]s SET LOGGED", t.Table)
 	case !t.HasIdentity:
 		return fmt.Errorf("%s has no usable replica identity, so its UPDATEs and DELETEs fail once it is published: "+
-			"give it a primary key that is not deferrable, with REPLICA IDENTITY DEFAULT, or run ALTER TABLE %[1]s REPLICA IDENTITY FULL", t.Name)
+			"give it a primary key that is not deferrable, with REPLICA IDENTITY DEFAULT, or run ALTER TABLE %[1]s REPLICA IDENTITY FULL", t.Table)
 	case t.GeneratedIdentity:
 		return fmt.Errorf("the replica identity of %s has a generated column, so its UPDATEs and DELETEs fail once it is published: "+
-			"run ALTER TABLE %[1]s REPLICA IDENTITY USING INDEX with a unique index that has none", t.Name)
+			"run ALTER TABLE %[1]s REPLICA IDENTITY USING INDEX with a unique index that has none", t.Table)
 	case needsID && t.Generated:
-		return fmt.Errorf("%s.%s is a generated column, which Postgres does not send: follow an ordinary one", t.Name, t.Column)
+		return fmt.Errorf("%s.%s is a generated column, which Postgres does not send: follow an ordinary one", t.Table, t.Name)
 	case needsID && !t.Carried:
 		return fmt.Errorf("deletes from %s do not carry %s, which is not in its replica identity: "+
-			"run ALTER TABLE %[1]s REPLICA IDENTITY FULL, or REPLICA IDENTITY USING INDEX with a unique index that has %[2]s", t.Name, t.Column)
+			"run ALTER TABLE %[1]s REPLICA IDENTITY FULL, or REPLICA IDENTITY USING INDEX with a unique index that has %[2]s", t.Table, t.Name)
 	}
 	return nil
 }
@@ -164,8 +138,8 @@ func (s catalog) publishedPlan(list hotkeys.List) (plan, error) {
 		return p, errors.New("the options of publication " + Publication + " leave changes out" + fix)
 	}
 	for _, o := range p.origins {
-		if o.filtered || o.memberships == "" && !s.AllTables {
-			return p, fmt.Errorf("publication %s does not have all of %s%s", Publication, o.name, fix)
+		if o.Filtered || o.Memberships == "" && !s.AllTables {
+			return p, fmt.Errorf("publication %s does not have all of %s%s", Publication, o.Table, fix)
 		}
 	}
 	return p, nil

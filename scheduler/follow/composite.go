@@ -33,19 +33,19 @@ func notTheID(cause error) error {
 func (l *listFollower) checkComposite(ctx context.Context, ids *hotkeys.IDSet) error {
 	sample := ids.Sample(compositeSample)
 	var partial []error
-	for _, c := range l.plan.columns {
-		if !c.idType.textual {
+	for _, c := range l.columns {
+		if !c.Textual {
 			continue
 		}
 		if id, part := l.findPart(ctx, c, sample); part != "" {
 			partial = append(partial, notTheID(fmt.Errorf("%s holds none of the sampled ids, but parts of them, such as %q of %q", c, part, id)))
 		}
 	}
-	if len(partial) == len(l.plan.columns) && len(sample) >= leastSample {
+	if len(partial) == len(l.columns) && len(sample) >= leastSample {
 		return partial[0]
 	}
 	for _, err := range partial {
-		l.log.Warn("a followed column refreshes nothing", zap.Error(err))
+		l.state.log.Warn("a followed column refreshes nothing", zap.Error(err))
 	}
 	return nil
 }
@@ -89,11 +89,11 @@ func partsOf(id string) (parts []string) {
 // lookUp returns the texts that the column holds. It asks the source, since the follower's role may read no table.
 func (l *listFollower) lookUp(ctx context.Context, c column, texts []string) (map[string]bool, error) {
 	asked := "unnest($1::text[])"
-	if c.idType.enum { // a text that is no label would fail the cast, and so the statement
-		asked = fmt.Sprintf("(SELECT label::text FROM unnest(enum_range(NULL::%s)) label WHERE label::text = ANY($1::text[]))", c.idType.name)
+	if c.Enum { // a text that is no label would fail the cast, and so the statement
+		asked = fmt.Sprintf("(SELECT label::text FROM unnest(enum_range(NULL::%s)) label WHERE label::text = ANY($1::text[]))", c.Type)
 	}
 	sql := fmt.Sprintf("SELECT asked.id FROM %s asked (id) WHERE EXISTS (SELECT FROM %s t WHERE t.%s = asked.id::%s)",
-		asked, c.table, c.name, c.idType.name)
+		asked, c.Table, c.Name, c.Type)
 	ctx, cancel := context.WithTimeout(ctx, lookUpTimeout)
 	defer cancel()
 	_, records, err := load.Records(ctx, l.session.Engine.Source.Query(sql, false), texts...)

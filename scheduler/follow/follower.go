@@ -3,17 +3,16 @@ package follow
 import (
 	"context"
 	"errors"
-	"maps"
 	"slices"
 	"sync"
 	"time"
 
 	"go.uber.org/zap"
-	"golang.org/x/time/rate"
 
 	"github.com/preheatd/preheatd/hotkeys"
 	"github.com/preheatd/preheatd/internal/connect"
 	"github.com/preheatd/preheatd/internal/pause"
+	"github.com/preheatd/preheatd/internal/policy"
 	"github.com/preheatd/preheatd/rebuild"
 )
 
@@ -35,21 +34,12 @@ type Config struct {
 // Follower follows commits whenever it is run. It holds no connection otherwise.
 type Follower struct {
 	Config
-	backoff reloadBackoff
-
-	mu sync.Mutex
-	// problems has "" for each list that is being followed.
-	problems map[string]string
-	warnings map[string]*rate.Sometimes // for each list that has a problem
+	mu     sync.Mutex
+	states map[string]*listState
 }
 
 // New returns a follower that is not running.
-func New(config Config) *Follower {
-	return &Follower{
-		Config: config, backoff: reloadBackoff{last: map[string]backoffState{}},
-		problems: map[string]string{}, warnings: map[string]*rate.Sometimes{},
-	}
-}
+func New(config Config) *Follower { return &Follower{Config: config, states: map[string]*listState{}} }
 
 // Wants reports whether a list asks to be followed now.
 func Wants(list hotkeys.List) bool { return len(list.Follow) > 0 && !list.Paused }
@@ -59,7 +49,6 @@ func (f *Follower) wanted() []hotkeys.List {
 }
 
 const (
-	firstReconnect, lastReconnect = 100 * time.Millisecond, 2 * time.Second
 	// plainConnections lets the barrier go on while the checks run.
 	plainConnections = 2
 	queryTimeout     = 10 * time.Second
@@ -67,20 +56,22 @@ const (
 	warnEvery = 10 * time.Second
 )
 
+var reconnect = policy.Backoff{First: 100 * time.Millisecond, Longest: 2 * time.Second}
+
 // Run follows until ctx ends, or until it has failed for Patience to open a
 // stream. The fault may be this replica's alone, so another should then try.
 // The problems stay on record for the next run.
 func (f *Follower) Run(ctx context.Context) {
 	streamedAt := time.Now()
-	for wait := firstReconnect; ; wait = min(2*wait, lastReconnect) {
+	for failures := 1; ; failures++ {
 		began := time.Now()
 		if f.attempt(ctx) {
 			streamedAt = time.Now()
 		}
-		if time.Since(began) > lastReconnect {
-			wait = firstReconnect
+		if time.Since(began) > reconnect.Longest {
+			failures = 1
 		}
-		if time.Since(streamedAt) > f.Patience || pause.For(ctx, wait) != nil {
+		if time.Since(streamedAt) > f.Patience || pause.For(ctx, reconnect.After(failures)) != nil {
 			return
 		}
 	}
@@ -97,7 +88,7 @@ func (f *Follower) attempt(ctx context.Context) (streamed bool) {
 	}
 	if ctx.Err() == nil && !errors.Is(err, errNothingToFollow) {
 		for _, list := range f.wanted() {
-			f.setProblem(list.Name, err)
+			f.state(list.Name).setProblem(err)
 		}
 	}
 	return streamed
@@ -105,46 +96,59 @@ func (f *Follower) attempt(ctx context.Context) (streamed bool) {
 
 // Status returns the lists whose commits are arriving, and why those of the others are not.
 func (f *Follower) Status() (following []string, problems map[string]string) {
-	f.mu.Lock()
-	known := maps.Clone(f.problems)
-	f.mu.Unlock()
 	following, problems = []string{}, map[string]string{}
 	for _, list := range f.wanted() {
-		if problem, found := known[list.Name]; problem != "" {
-			problems[list.Name] = problem
-		} else if found {
+		state := f.state(list.Name)
+		state.mu.Lock()
+		if state.problem != "" {
+			problems[list.Name] = state.problem
+		} else if state.following {
 			following = append(following, list.Name)
 		}
+		state.mu.Unlock()
 	}
 	return following, problems
 }
 
-// setProblem records why a list is not followed, or with nil that it is.
-func (f *Follower) setProblem(list string, err error) {
+// listState is what outlasts a list's followers, of which one runs at a time.
+type listState struct {
+	log     *zap.Logger
+	reloads reloadBackoff
+
+	mu        sync.Mutex
+	following bool // unless there is a problem
+	problem   string
+	warnedAt  time.Time
+}
+
+func (f *Follower) state(list string) *listState {
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	if f.states[list] == nil {
+		f.states[list] = &listState{log: f.Log.With(zap.String("list", list))}
+	}
+	return f.states[list]
+}
+
+// setProblem records why the list is not followed, or with nil that it is.
+func (s *listState) setProblem(err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	if err == nil {
-		f.problems[list] = ""
-		delete(f.warnings, list)
-		f.Log.Info("following commits", zap.String("list", list))
+		s.following, s.problem, s.warnedAt = true, "", time.Time{}
+		s.log.Info("following commits")
 		return
 	}
-	if f.warnings[list] == nil {
-		f.warnings[list] = &rate.Sometimes{Interval: warnEvery}
+	if s.problem != err.Error() && time.Since(s.warnedAt) >= warnEvery {
+		s.warnedAt = time.Now()
+		s.log.Warn("commits are not followed, so values are only as fresh as the ttl", zap.Error(err))
 	}
-	if f.problems[list] != err.Error() {
-		f.warnings[list].Do(func() {
-			f.Log.Warn("commits are not followed, so values are only as fresh as the ttl", zap.String("list", list), zap.Error(err))
-		})
-	}
-	f.problems[list] = err.Error()
+	s.problem = err.Error()
 }
 
 // noLongerFollowing leaves any problem in place.
-func (f *Follower) noLongerFollowing(list string) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if f.problems[list] == "" {
-		delete(f.problems, list)
-	}
+func (s *listState) noLongerFollowing() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.following = false
 }

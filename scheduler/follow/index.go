@@ -19,10 +19,8 @@ import (
 
 // idType is the type of a followed column, under any domain.
 type idType struct {
-	name     string // as SQL spells it
-	textual  bool
-	enum     bool
-	caseless bool
+	Type                    string // as SQL spells it
+	Textual, Enum, Caseless bool
 }
 
 // fold gives equal values one spelling.
@@ -31,7 +29,7 @@ type fold func(text string) (value string, valid bool)
 // fold returns how the type's values are compared, and whether Postgres must
 // first write a registered id as it writes the column.
 func (t idType) fold() (f fold, needsServer bool) {
-	switch t.name {
+	switch t.Type {
 	case "smallint", "integer", "bigint":
 		return foldInteger, false
 	case "uuid":
@@ -40,14 +38,14 @@ func (t idType) fold() (f fold, needsServer bool) {
 		return foldNumeric, true
 	}
 	return func(text string) (string, bool) {
-		if t.name == "bpchar" {
+		if t.Type == "bpchar" {
 			text = strings.TrimRight(text, " ")
 		}
-		if t.caseless {
+		if t.Caseless {
 			text = strings.ToLower(text)
 		}
 		return text, true
-	}, !t.textual
+	}, !t.Textual
 }
 
 func foldInteger(text string) (string, bool) {
@@ -91,11 +89,11 @@ func newIndex(ctx context.Context, pool *pgxpool.Pool, ids *hotkeys.IDSet, colum
 		r := aliasFinder{index: x, pool: pool, idType: c.idType}
 		for from := 0; from < ids.Len(); from += aliasBatch {
 			if err := r.add(ctx, ids.Range(from, min(from+aliasBatch, ids.Len()))); err != nil {
-				return nil, fmt.Errorf("read the ids as values of %s, which is %s: %w", c, c.idType.name, err)
+				return nil, fmt.Errorf("read the ids as values of %s, which is %s: %w", c, c.Type, err)
 			}
 		}
 		if r.valid == 0 && ids.Len() > 0 {
-			return nil, notTheID(fmt.Errorf("no id of the list, such as %q, is a value of %s, which is %s", ids.At(0), c, c.idType.name))
+			return nil, notTheID(fmt.Errorf("no id of the list, such as %q, is a value of %s, which is %s", ids.At(0), c, c.Type))
 		}
 	}
 	return x, nil
@@ -104,8 +102,8 @@ func newIndex(ctx context.Context, pool *pgxpool.Pool, ids *hotkeys.IDSet, colum
 // aliasFinder adds the aliases of one type.
 type aliasFinder struct {
 	*index
-	pool            *pgxpool.Pool
-	idType          idType
+	pool *pgxpool.Pool
+	idType
 	valid, rejected int
 }
 
@@ -130,7 +128,7 @@ func (r *aliasFinder) add(ctx context.Context, ids []string) error {
 func isMalformed(err error) bool { return pgerrcode.IsDataException(sqlstate.Of(err)) }
 
 func (r *aliasFinder) addAll(ctx context.Context, ids []string) error {
-	fold, needsServer := r.idType.fold()
+	fold, needsServer := r.fold()
 	texts := ids
 	if needsServer {
 		var err error
@@ -156,7 +154,7 @@ func (r *aliasFinder) addAll(ctx context.Context, ids []string) error {
 func (r *aliasFinder) asPostgresWrites(ctx context.Context, ids []string) (texts []string, err error) {
 	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
-	err = r.pool.QueryRow(ctx, `SELECT array_agg(format('%s', id::`+r.idType.name+`) ORDER BY n)
+	err = r.pool.QueryRow(ctx, `SELECT array_agg(format('%s', id::`+r.Type+`) ORDER BY n)
 		FROM unnest($1::text[]) WITH ORDINALITY ids (id, n)`, ids).Scan(&texts)
 	return texts, err
 }

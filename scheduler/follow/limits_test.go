@@ -11,6 +11,7 @@ import (
 
 	"github.com/jackc/pglogrepl"
 	"github.com/stretchr/testify/require"
+	"go.uber.org/zap"
 
 	"github.com/preheatd/preheatd/hotkeys"
 )
@@ -37,7 +38,7 @@ func TestALargeTransactionTakesBoundedMemory(t *testing.T) {
 		for id := range registered {
 			require.NoError(t, ids.Add([]byte(strconv.Itoa(id))))
 		}
-		list := &listFollower{list: hotkeys.List{KeyPattern: "shop:*"}, queue: newQueue(never), owed: make(chan string, 1)}
+		list := &listFollower{plan: plan{list: hotkeys.List{KeyPattern: "shop:*"}}, queue: newQueue(never), owed: make(chan string, 1)}
 		list.matcher.adopt(&index{ids: ids})
 		d := decoder{
 			routes: new(atomic.Pointer[routes]), barrier: &visibilityBarrier{inbox: make(chan waiter, 1)},
@@ -111,18 +112,24 @@ func TestIDsOutOfReachWaitAside(t *testing.T) {
 
 func TestReloadsAreSpacedWhileTheyKeepComing(t *testing.T) {
 	for ids, most := range map[int]int{100: 66, 1_000_000: 18} {
-		p, began, reloads := reloadBackoff{last: map[string]backoffState{}}, time.Now(), 0
+		p, began, reloads := reloadBackoff{}, time.Now(), 0
 		for now := began; now.Sub(began) < 10*time.Minute; now = now.Add(100 * time.Millisecond) {
-			if !now.Before(p.next("shops")) {
-				p.record("shops", ids, now)
+			if !now.Before(p.next) {
+				p.record(ids, now)
 				reloads++
 			}
 		}
 		require.InDelta(t, most, reloads, 2, fmt.Sprint(ids, " ids"))
-		require.Zero(t, p.next("another"))
 
 		calm := began.Add(13 * time.Minute)
-		p.record("shops", ids, calm)
-		require.Equal(t, firstReloadGap, p.next("shops").Sub(calm))
+		p.record(ids, calm)
+		require.Equal(t, firstReloadGap, p.next.Sub(calm))
 	}
+}
+
+func TestEachListHasItsOwnReloadBackoff(t *testing.T) {
+	f := New(Config{Log: zap.NewNop()})
+	f.state("shops").reloads.record(100, time.Now())
+	require.NotZero(t, f.state("shops").reloads.next)
+	require.Zero(t, f.state("another").reloads.next)
 }

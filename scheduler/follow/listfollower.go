@@ -21,14 +21,13 @@ import (
 // The waits after a list has failed. Finding again that its ids or keys are unfit takes reading all its ids.
 const retryAfterFailure, retryAfterRefusal = 2 * time.Second, 30 * time.Second
 
-// listFollower follows one list, for one definition and one plan. It begins with a
+// listFollower follows one list, for one plan. It begins with a
 // reload, so whatever goes wrong, ending it and starting another loses nothing.
 type listFollower struct {
+	plan
 	session *session
-	list    hotkeys.List
 	latest  atomic.Pointer[hotkeys.List] // for the revision of its ids
-	plan    plan
-	log     *zap.Logger
+	state   *listState
 
 	matcher matcher
 	queue   *queue
@@ -44,13 +43,13 @@ type listFollower struct {
 	endedAt time.Time
 }
 
-func (s *session) newListFollower(list hotkeys.List, p plan) *listFollower {
+func (s *session) newListFollower(p plan) *listFollower {
 	l := &listFollower{
-		session: s, list: list, plan: p, log: s.Log.With(zap.String("list", list.Name)),
+		session: s, plan: p, state: s.state(p.list.Name),
 		owed: make(chan string, 1), done: make(chan struct{}), warnings: rate.Sometimes{Interval: warnEvery},
-		queue: newQueue(func(id string) bool { return s.Engine.Coord.OnDeadNode(list.KeyPattern.Key(id)) }),
+		queue: newQueue(func(id string) bool { return s.Engine.Coord.OnDeadNode(p.list.KeyPattern.Key(id)) }),
 	}
-	l.latest.Store(&list)
+	l.latest.Store(&p.list)
 	return l
 }
 
@@ -62,7 +61,7 @@ func (l *listFollower) start(ctx context.Context) {
 		l.err = l.run(ctx)
 		l.endedAt = time.Now()
 		if ctx.Err() == nil {
-			l.session.setProblem(l.list.Name, l.err)
+			l.state.setProblem(l.err)
 		}
 	}()
 }
@@ -113,7 +112,6 @@ func (l *listFollower) run(ctx context.Context) error {
 	parts.Go(func() error { return writer.Run(ctx) })
 	parts.Go(func() error { return l.keepIDs(ctx, job, ids) })
 	parts.Go(func() error { return l.requestReloads(ctx) })
-	parts.Go(func() error { return l.retryHeld(ctx) })
 	return parts.Wait()
 }
 
@@ -153,7 +151,7 @@ func (l *listFollower) adopt(ctx context.Context, job *rebuild.Job, ids *hotkeys
 			return err
 		}
 	}
-	next, err := newIndex(ctx, l.session.pool, ids, l.plan.columns)
+	next, err := newIndex(ctx, l.session.pool, ids, l.columns)
 	if err != nil {
 		return err
 	}
@@ -172,13 +170,12 @@ func (l *listFollower) deliver(h *hints) {
 	}
 }
 
-func (l *listFollower) retryHeld(ctx context.Context) error {
-	for pause.For(ctx, l.session.CheckEvery) == nil {
-		if !l.queue.retryHeld() {
-			l.reload("too many changed ids were waiting for a cluster node")
-		}
+// update is called after each of the session's checks.
+func (l *listFollower) update(list hotkeys.List) {
+	l.latest.Store(&list)
+	if !l.queue.retryHeld() {
+		l.reload("too many changed ids were waiting for a cluster node")
 	}
-	return ctx.Err()
 }
 
 func (l *listFollower) finish(batch *rebuild.Batch, ended []rebuild.Ending) {
@@ -193,6 +190,8 @@ func (l *listFollower) finish(batch *rebuild.Batch, ended []rebuild.Ending) {
 		if slices.ContainsFunc(batch.Results, func(r rebuild.Result) bool { return r.Transient || r.Outcome == policy.Retry }) {
 			l.reload("a changed id could not be refreshed")
 		}
-		l.warnings.Do(func() { l.log.Warn("a changed id cannot be refreshed", zap.String("id", end.ID), zap.Error(end.Err)) })
+		l.warnings.Do(func() {
+			l.state.log.Warn("a changed id cannot be refreshed", zap.String("id", end.ID), zap.Error(end.Err))
+		})
 	}
 }

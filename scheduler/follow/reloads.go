@@ -10,8 +10,27 @@ import (
 	"github.com/preheatd/preheatd/internal/pause"
 )
 
-// slowStart is when a start that is still waiting counts as a problem.
-const slowStart = 3 * time.Second
+const (
+	// slowStart is when a start that is still waiting counts as a problem.
+	slowStart      = 3 * time.Second
+	firstReloadGap = 250 * time.Millisecond
+	// The gap grows to a millisecond for each id of the list, within these bounds.
+	smallListGap, largeListGap = 10 * time.Second, time.Minute
+)
+
+// reloadBackoff spaces a list's reloads ever further apart while their causes keep coming.
+type reloadBackoff struct {
+	next time.Time // the earliest time for another
+	gap  time.Duration
+}
+
+func (b *reloadBackoff) record(ids int, now time.Time) {
+	longest := min(max(time.Duration(ids)*time.Millisecond, smallListGap), largeListGap)
+	if b.gap = min(2*b.gap, longest); now.Sub(b.next) > longest {
+		b.gap = firstReloadGap
+	}
+	b.next = now.Add(b.gap)
+}
 
 var errWaiting = errors.New("following cannot begin until the transactions that are open on the server have ended")
 
@@ -23,65 +42,45 @@ func (l *listFollower) reload(why string) {
 	}
 }
 
-// awaitEarlier waits until a reload would see every commit that the list follower did not.
-func (l *listFollower) awaitEarlier(ctx context.Context) error {
-	visible := make(chan struct{})
-	l.session.barrier.afterEarlier(ctx, func() { close(visible) })
-	for slow := time.After(slowStart); ; {
-		select {
-		case <-visible:
-			return nil
-		case <-slow:
-			l.session.setProblem(l.list.Name, errWaiting)
-		case <-ctx.Done():
-			return ctx.Err()
-		}
-	}
-}
-
 // requestReloads asks the runners for each reload that is owed, beginning with one for the start.
 func (l *listFollower) requestReloads(ctx context.Context) error {
-	s, name := l.session, l.list.Name
-	if err := l.awaitEarlier(ctx); err != nil {
-		return err
-	}
-	s.setProblem(name, nil)
-	l.reload("following began")
+	// That one waits until it would see every commit that the list follower did not.
+	visible, slow := make(chan struct{}, 1), time.After(slowStart)
+	l.session.barrier.afterEarlier(ctx, func() { visible <- struct{}{} })
+	var owed <-chan string
 	for {
-		var why string
 		select {
-		case why = <-l.owed:
+		case <-slow:
+			l.state.setProblem(errWaiting)
+		case <-visible:
+			slow, owed = nil, l.owed
+			l.state.setProblem(nil)
+			l.reload("following began")
+		case why := <-owed:
+			l.requestReload(ctx, why)
 		case <-ctx.Done():
 			return ctx.Err()
 		}
-		if pause.For(ctx, time.Until(s.backoff.next(name))) != nil {
-			return ctx.Err()
-		}
-		select {
-		case <-l.owed: // this request serves for that cause too
-		default:
-		}
-		if err := l.requestReload(ctx); err != nil {
-			return err
-		}
-		s.backoff.record(name, l.ids.Load().Len(), time.Now())
-		l.log.Info("requested a reload", zap.String("because", why))
 	}
 }
 
 // requestReload keeps trying. The request may belong on a dead cluster node, and
 // hints for the other nodes must go on meanwhile.
-func (l *listFollower) requestReload(ctx context.Context) error {
-	s, name := l.session, l.list.Name
-	for failed := false; ctx.Err() == nil; failed = true {
-		err := s.Engine.Coord.RequestReload(ctx, name)
+func (l *listFollower) requestReload(ctx context.Context, why string) {
+	wait := time.Until(l.state.reloads.next)
+	for failed := false; pause.For(ctx, wait) == nil; wait, failed = l.session.CheckEvery, true {
+		select {
+		case <-l.owed: // this request serves for that cause too
+		default:
+		}
+		err := l.session.Engine.Coord.RequestReload(ctx, l.list.Name)
 		if (err != nil || failed) && ctx.Err() == nil {
-			s.setProblem(name, err)
+			l.state.setProblem(err)
 		}
 		if err == nil {
-			return nil
+			l.state.reloads.record(l.ids.Load().Len(), time.Now())
+			l.state.log.Info("requested a reload", zap.String("because", why))
+			return
 		}
-		_ = pause.For(ctx, s.CheckEvery)
 	}
-	return ctx.Err()
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -25,40 +26,31 @@ type session struct {
 	pool      *pgxpool.Pool
 	stream    *stream
 	barrier   *visibilityBarrier
-	routes    atomic.Pointer[routes]
+	routes    atomic.Pointer[routes] // set before the stream starts
 	followers map[string]*listFollower
 }
 
-// followed is a list that has passed its checks.
-type followed struct {
-	list hotkeys.List
-	plan plan
-}
-
 func (f *Follower) newSession(pool *pgxpool.Pool) *session {
-	s := &session{
+	return &session{
 		Follower: f, pool: pool, stream: newStream(), followers: map[string]*listFollower{},
 		barrier: &visibilityBarrier{pool: pool, inbox: make(chan waiter, barrierBacklog)},
 	}
-	s.routes.Store(&routes{})
-	return s
 }
 
 func (s *session) run(ctx context.Context) error {
-	if err := s.awaitList(ctx); err != nil {
-		return err
-	}
 	parts, ctx := errgroup.WithContext(ctx)
-	parts.Go(func() error {
-		defer s.stream.close()
-		if err := s.stream.open(ctx, s.URL); err != nil {
-			return err
-		}
-		parts.Go(func() error { return s.barrier.run(ctx) })
-		d := decoder{routes: &s.routes, barrier: s.barrier, relations: map[uint32]*pglogrepl.RelationMessage{}}
-		return s.stream.read(ctx, func(message []byte) error { return d.decode(ctx, message) })
+	startStream := sync.OnceFunc(func() {
+		parts.Go(func() error {
+			defer s.stream.close()
+			if err := s.stream.open(ctx, s.URL); err != nil {
+				return err
+			}
+			parts.Go(func() error { return s.barrier.run(ctx) })
+			d := decoder{routes: &s.routes, barrier: s.barrier, relations: map[uint32]*pglogrepl.RelationMessage{}}
+			return s.stream.read(ctx, func(message []byte) error { return d.decode(ctx, message) })
+		})
 	})
-	parts.Go(func() error { return s.supervise(ctx) })
+	parts.Go(func() error { return s.supervise(ctx, startStream) })
 	err := parts.Wait()
 	for _, l := range s.followers {
 		s.retire(l, false)
@@ -66,12 +58,21 @@ func (s *session) run(ctx context.Context) error {
 	return err
 }
 
-// awaitList waits for a list that passes its checks, so that there is no slot
-// until it would be of use. It gives up in time: the URL may be of the wrong database.
-func (s *session) awaitList(ctx context.Context) error {
-	for began := time.Now(); time.Since(began) <= s.Patience; {
-		if ready, err := s.check(ctx); err != nil || len(ready) > 0 {
+// supervise keeps a list follower for each list that passes its checks. They may start
+// before the stream does, since the barrier holds their reloads until it has. There is no
+// slot until a list has passed, and it gives up waiting in time: the URL may be of the wrong database.
+func (s *session) supervise(ctx context.Context, startStream func()) error {
+	for began := time.Now(); len(s.followers) > 0 || time.Since(began) <= s.Patience; {
+		position := s.stream.received.Load()
+		switch ready, err := s.check(ctx); {
+		case err != nil:
 			return err
+		case len(ready) > 0:
+			s.stream.cleared.Store(position)
+			s.reconcile(ctx, ready)
+			startStream()
+		case len(s.followers) > 0:
+			return errNothingToFollow
 		}
 		if pause.For(ctx, s.CheckEvery) != nil {
 			return ctx.Err()
@@ -80,28 +81,8 @@ func (s *session) awaitList(ctx context.Context) error {
 	return errNothingToFollow
 }
 
-// supervise keeps a list follower for each list that passes its checks. They may start
-// before the stream does, since the barrier holds their reloads until it has.
-func (s *session) supervise(ctx context.Context) error {
-	for {
-		position := s.stream.received.Load()
-		ready, err := s.check(ctx)
-		if err != nil {
-			return err
-		}
-		if len(ready) == 0 {
-			return errNothingToFollow
-		}
-		s.stream.cleared.Store(position)
-		s.reconcile(ctx, ready)
-		if pause.For(ctx, s.CheckEvery) != nil {
-			return ctx.Err()
-		}
-	}
-}
-
 // check returns the lists that can be followed, and reports the others.
-func (s *session) check(ctx context.Context) (map[string]followed, error) {
+func (s *session) check(ctx context.Context) (map[string]plan, error) {
 	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
 	lists := s.wanted()
@@ -115,17 +96,17 @@ func (s *session) check(ctx context.Context) (map[string]followed, error) {
 	if err != nil {
 		return nil, err
 	}
-	ready := map[string]followed{}
+	ready := map[string]plan{}
 	for _, list := range lists {
 		p, err := found.publishedPlan(list)
 		if err == nil {
-			ready[list.Name] = followed{list, p}
+			ready[list.Name] = p
 			continue
 		}
 		if l := s.followers[list.Name]; l != nil {
 			l.stop() // or it might yet report that all is well
 		}
-		s.setProblem(list.Name, err)
+		s.state(list.Name).setProblem(err)
 	}
 	return ready, nil
 }
@@ -144,28 +125,24 @@ func (s *session) checkRetained(ctx context.Context, tx pgx.Tx) error {
 	return nil
 }
 
-func (s *session) reconcile(ctx context.Context, ready map[string]followed) {
-	changed := false
+func (s *session) reconcile(ctx context.Context, ready map[string]plan) {
 	for name, l := range s.followers {
 		now, wanted := ready[name]
-		if wanted && now.list.RunsLike(l.list) && now.plan.equal(l.plan) && !l.dueForRetry(now.list) {
-			l.latest.Store(&now.list)
+		if wanted && now.equal(l.plan) && !l.dueForRetry(now.list) {
+			l.update(now.list)
 			continue
 		}
 		s.retire(l, wanted)
 		delete(s.followers, name)
-		changed = true
 	}
 	var added []*listFollower
 	for name, now := range ready {
 		if s.followers[name] == nil {
-			s.followers[name] = s.newListFollower(now.list, now.plan)
-			added, changed = append(added, s.followers[name]), true
+			s.followers[name] = s.newListFollower(now)
+			added = append(added, s.followers[name])
 		}
 	}
-	if changed {
-		s.reroute()
-	}
+	s.reroute()
 	for _, l := range added {
 		l.start(ctx)
 	}
@@ -176,7 +153,7 @@ func (s *session) reconcile(ctx context.Context, ready map[string]followed) {
 // is due, which a successor would begin with.
 func (s *session) retire(l *listFollower, hasSuccessor bool) {
 	l.stop()
-	s.noLongerFollowing(l.list.Name)
+	l.state.noLongerFollowing()
 	if !hasSuccessor && slices.ContainsFunc(s.Lists(), func(list hotkeys.List) bool {
 		return list.Name == l.list.Name && list.Definition() != l.list.Definition()
 	}) {
@@ -189,9 +166,9 @@ func (s *session) retire(l *listFollower, hasSuccessor bool) {
 func (s *session) reroute() {
 	next := routes{}
 	for _, l := range s.followers {
-		for _, o := range l.plan.origins {
-			fold, _ := o.idType.fold()
-			next[o.oid] = append(next[o.oid], route{follower: l, column: o.column, fold: fold})
+		for _, o := range l.origins {
+			fold, _ := o.fold()
+			next[o.OID] = append(next[o.OID], route{follower: l, column: o.Unquoted, fold: fold})
 		}
 	}
 	s.routes.Store(&next)

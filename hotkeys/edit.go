@@ -51,7 +51,7 @@ func applyEdits(ctx context.Context, tx pgx.Tx, edits []Edit, remove string) err
 			_, err = tx.Exec(ctx, freePattern, e.Name())
 		}
 		if err != nil {
-			return editError(e.Name(), err)
+			return listError(e.Name(), err)
 		}
 	}
 	for _, e := range edits {
@@ -67,7 +67,7 @@ func applyEdits(ctx context.Context, tx pgx.Tx, edits []Edit, remove string) err
 			err = ErrNoSuchList
 		}
 		if err != nil {
-			return editError(l.Name, err)
+			return listError(l.Name, err)
 		}
 	}
 	return nil
@@ -79,7 +79,7 @@ func (r *Registry) SetPaused(ctx context.Context, name string, paused bool) erro
 	if err == nil && tag.RowsAffected() == 0 {
 		err = ErrNoSuchList
 	}
-	return editError(name, err)
+	return listError(name, err)
 }
 
 // constraintMessages words the constraints whose names do not say enough.
@@ -100,10 +100,8 @@ var constraintMessages = map[string]string{
 	"ids_belong_to_a_list_in_preheat_lists":          ErrNoSuchList.Error(),
 }
 
-func editError(list string, err error) error {
-	if err == nil {
-		return nil
-	}
+// listError names the list, and words a constraint that it breaks.
+func listError(list string, err error) error {
 	if violation, ok := errors.AsType[*pgconn.PgError](err); ok && violation.ConstraintName != "" {
 		message, worded := constraintMessages[violation.ConstraintName]
 		if !worded {
@@ -111,5 +109,5 @@ func editError(list string, err error) error {
 		}
 		err = errors.New(message)
 	}
-	return fmt.Errorf("list %q: %w", list, err)
+	return failed(fmt.Sprintf("list %q", list), err)
 }

@@ -18,13 +18,13 @@ func (r *Registry) AddIDs(ctx context.Context, list List, ids *IDSet) (added int
 	if violation, ok := errors.AsType[*pgconn.PgError](err); ok && violation.ConstraintName == "hot_keys_pkey" {
 		added, err = r.execOnIDs(ctx, list.Name, ids, "INSERT INTO preheat.hot_keys (list, id) SELECT $1, unnest($2::text[]) ON CONFLICT DO NOTHING")
 	}
-	return added, editError(list.Name, err)
+	return added, listError(list.Name, err)
 }
 
 // RemoveIDs removes all of the ids, or none. It returns how many had been registered.
 func (r *Registry) RemoveIDs(ctx context.Context, list string, ids *IDSet) (removed int, err error) {
 	removed, err = r.execOnIDs(ctx, list, ids, "DELETE FROM preheat.hot_keys WHERE list = $1 AND id = ANY($2::text[])")
-	return removed, editError(list, err)
+	return removed, listError(list, err)
 }
 
 func (r *Registry) copyNewIDs(ctx context.Context, list List, ids *IDSet) (int, error) {

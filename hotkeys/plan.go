@@ -12,12 +12,7 @@ import (
 type Edit struct{ Before, After *List }
 
 // Name is the list's.
-func (e Edit) Name() string {
-	if e.After != nil {
-		return e.After.Name
-	}
-	return e.Before.Name
-}
+func (e Edit) Name() string { return cmp.Or(e.After, e.Before).Name }
 
 // Action is "add", "change" or "remove".
 func (e Edit) Action() string {

@@ -27,10 +27,7 @@ func NewRegistry(pool *pgxpool.Pool) *Registry { return &Registry{pool: pool} }
 func (r *Registry) Lists(ctx context.Context) ([]List, error) {
 	rows, _ := r.pool.Query(ctx, selectLists+`ORDER BY name COLLATE "C"`)
 	lists, err := pgx.CollectRows(rows, pgx.RowToStructByName[List])
-	if err != nil {
-		return nil, fmt.Errorf("read preheat.lists: %w", err)
-	}
-	return lists, nil
+	return lists, failed("read preheat.lists", err)
 }
 
 // List returns one list, or ErrNoSuchList.
@@ -40,10 +37,7 @@ func (r *Registry) List(ctx context.Context, name string) (List, error) {
 	if errors.Is(err, pgx.ErrNoRows) {
 		err = ErrNoSuchList
 	}
-	if err != nil {
-		return List{}, fmt.Errorf("list %q: %w", name, err)
-	}
-	return list, nil
+	return list, listError(name, err)
 }
 
 // visitIDs passes on the ids of a query on hot_keys. The bytes are valid only during the call.
@@ -54,10 +48,7 @@ func visitIDs(rows pgx.Rows, visit func(id []byte) error) error {
 			return err
 		}
 	}
-	if err := rows.Err(); err != nil {
-		return fmt.Errorf("read preheat.hot_keys: %w", err)
-	}
-	return nil
+	return failed("read preheat.hot_keys", rows.Err())
 }
 
 const (
@@ -91,8 +82,13 @@ func (r *Registry) SomeIDs(ctx context.Context, list string, limit int) ([]strin
 			UNION ALL (SELECT id, 2 FROM ids ORDER BY position LIMIT $2)
 		) candidates GROUP BY id ORDER BY min(choice), id LIMIT $2`, list, limit)
 	ids, err := pgx.CollectRows(rows, pgx.RowTo[string])
-	if err != nil {
-		return nil, fmt.Errorf("read preheat.hot_keys: %w", err)
+	return ids, failed("read preheat.hot_keys", err)
+}
+
+// failed names the step that gave an error, if there is one.
+func failed(step string, err error) error {
+	if err == nil {
+		return nil
 	}
-	return ids, nil
+	return fmt.Errorf("%s: %w", step, err)
 }

@@ -2,7 +2,6 @@ package hotkeys
 
 import (
 	"context"
-	"fmt"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -27,18 +26,13 @@ func (r *Registry) StartRun(ctx context.Context, list, command, operator string)
 		WITH run AS (INSERT INTO preheat.runs (list, command, operator) VALUES ($1, $2, $3) RETURNING id),
 		     old AS (DELETE FROM preheat.runs WHERE id <= (SELECT id FROM run) - $4)
 		SELECT id FROM run`, list, command, operator, runsKept).Scan(&id)
-	if err != nil {
-		return 0, fmt.Errorf("record the run in preheat.runs: %w", err)
-	}
-	return id, nil
+	return id, failed("record the run in preheat.runs", err)
 }
 
 // FinishRun records how a command ended.
 func (r *Registry) FinishRun(ctx context.Context, id int64, outcome string) error {
-	if _, err := r.pool.Exec(ctx, "UPDATE preheat.runs SET finished_at = now(), outcome = $2 WHERE id = $1", id, outcome); err != nil {
-		return fmt.Errorf("record the outcome in preheat.runs: %w", err)
-	}
-	return nil
+	_, err := r.pool.Exec(ctx, "UPDATE preheat.runs SET finished_at = now(), outcome = $2 WHERE id = $1", id, outcome)
+	return failed("record the outcome in preheat.runs", err)
 }
 
 // Runs returns the latest runs, newest first: of one list, or of all if list is empty.
@@ -47,8 +41,5 @@ func (r *Registry) Runs(ctx context.Context, list string, limit int) ([]Run, err
 		SELECT list, command, operator, started_at, finished_at, coalesce(outcome, '')
 		FROM preheat.runs WHERE $1 IN ('', list) ORDER BY id DESC LIMIT $2`, list, limit)
 	runs, err := pgx.CollectRows(rows, pgx.RowToStructByPos[Run])
-	if err != nil {
-		return nil, fmt.Errorf("read preheat.runs: %w", err)
-	}
-	return runs, nil
+	return runs, failed("read preheat.runs", err)
 }

@@ -80,7 +80,7 @@ func (r *Registry) resolve(ctx context.Context, s Spec) (l List, err error) {
 		l.HardTTL = NoHardTTL
 	}
 	if s.RefreshAhead != "" && l.RefreshAhead == 0 { // it would read as the default
-		return List{}, editError(l.Name, errRefreshAhead)
+		return List{}, listError(l.Name, errRefreshAhead)
 	}
 	return l, nil
 }

@@ -88,14 +88,11 @@ func upgrade(ctx context.Context, tx pgx.Tx) (from int, err error) {
 func Check(ctx context.Context, pool *pgxpool.Pool) error {
 	var version int
 	err := pool.QueryRow(ctx, "SELECT version FROM "+versionTable).Scan(&version)
-	if sqlstate.Is(err, pgerrcode.UndefinedTable) {
+	if sqlstate.Is(err, pgerrcode.UndefinedTable) || err == nil && version < Latest() {
 		return ErrNotMigrated
 	}
 	if err != nil {
 		return fmt.Errorf("read the preheat schema's version: %w", err)
-	}
-	if version < Latest() {
-		return ErrNotMigrated
 	}
 	return nil
 }

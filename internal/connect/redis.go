@@ -115,7 +115,7 @@ func redisOptions(rawURL string, files TLSFiles) (*redis.UniversalOptions, error
 		PoolSize: max(parsed.PoolSize, 32), ConnMaxIdleTime: parsed.ConnMaxIdleTime, ConnMaxLifetime: parsed.ConnMaxLifetime,
 		ReadBufferSize: bufferBytes, WriteBufferSize: bufferBytes, PipelinePoolSize: -1,
 		Protocol: protocol, ContextTimeoutEnabled: true, DisableIdentity: true,
-		// For reads and the board. A swap refuses to be retried.
+		// For reads and coordination. A swap refuses to be retried.
 		MaxRetries:               1,
 		MaintNotificationsConfig: &maintnotifications.Config{Mode: maintnotifications.ModeDisabled},
 	}

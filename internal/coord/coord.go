@@ -27,10 +27,10 @@ type Coord struct {
 	published sync.Map
 }
 
-// New returns the board whose keys begin with prefix.
+// New returns the shared state whose keys begin with prefix.
 func New(rdb redis.UniversalClient, prefix string) *Coord { return &Coord{rdb: rdb, prefix: prefix} }
 
-// Prefix begins every key of the board, and no cached key.
+// Prefix begins each of preheatd's own keys, and no cached key.
 func (b *Coord) Prefix() string { return b.prefix }
 
 // Shard is the part of a list that one lock covers. An unsplit list is its shard 0.
@@ -52,7 +52,7 @@ func (b *Coord) capKey(list string) string  { return b.key("cap:" + list) }
 func (b *Coord) replicasKey() string        { return b.key("replicas") }
 func (b *Coord) reloadsKey() string         { return b.prefix + "reloads" }
 
-// retention is how long the board remembers a list that nobody runs.
+// retention is how long Redis remembers a list that nobody runs.
 const retention = 7 * 24 * time.Hour
 
 func encode[T Report | FollowReport | Sample | Progress | Replica](value T) []byte {
@@ -72,9 +72,20 @@ func getJSON[T Report | FollowReport | Progress](cmd *redis.StringCmd, value *T)
 	return json.Unmarshal(text, value) == nil, nil
 }
 
-func exec(ctx context.Context, pipe redis.Pipeliner, step string) error {
-	if _, err := pipe.Exec(ctx); err != nil {
-		return fmt.Errorf("%s in Redis: %w", step, err)
+// failed names the step that gave an error, if there is one.
+func failed(step string, err error) error {
+	if err == nil {
+		return nil
 	}
-	return nil
+	return fmt.Errorf("%s: %w", step, err)
+}
+
+// askEach sends a command for each shard, all at once. Each has its own error.
+func askEach[C redis.Cmder](ctx context.Context, rdb redis.UniversalClient, shards []Shard, ask func(redis.Pipeliner, Shard) C) []C {
+	pipe, cmds := rdb.Pipeline(), make([]C, len(shards))
+	for i, shard := range shards {
+		cmds[i] = ask(pipe, shard)
+	}
+	_, _ = pipe.Exec(ctx)
+	return cmds
 }

@@ -2,7 +2,6 @@ package coord
 
 import (
 	"context"
-	"fmt"
 	"slices"
 )
 
@@ -37,10 +36,8 @@ func (b *Coord) followReportKey() string { return b.key("follow:report") }
 
 // PublishFollow stores the follower's report.
 func (b *Coord) PublishFollow(ctx context.Context, report FollowReport) error {
-	if err := b.rdb.Set(ctx, b.followReportKey(), encode(report), retention).Err(); err != nil {
-		return fmt.Errorf("publish the follower's report in Redis: %w", err)
-	}
-	return nil
+	err := b.rdb.Set(ctx, b.followReportKey(), encode(report), retention).Err()
+	return failed("publish the follower's report in Redis", err)
 }
 
 // FollowReport returns the follower's last report, which is empty if there has been none.

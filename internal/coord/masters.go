@@ -37,7 +37,7 @@ type watch struct {
 
 // Masters returns an id for each master, which a restart or a promotion changes.
 // A cluster node that does not answer keeps its last id, if it has one. The
-// daemon calls it every tick, and the board learns from it which nodes are dead
+// daemon calls it every tick, and the Coord learns from it which nodes are dead
 // and whether Redis evicts.
 func (b *Coord) Masters(ctx context.Context) (ids []string, err error) {
 	var mu sync.Mutex
@@ -55,10 +55,7 @@ func (b *Coord) Masters(ctx context.Context) (ids []string, err error) {
 	case *redis.Client:
 		err = ask(ctx, rdb)
 	}
-	if err != nil {
-		err = fmt.Errorf("identify the Redis masters: %w", err)
-	}
-	return b.watch.record(seen), err
+	return b.watch.record(seen), failed("identify the Redis masters", err)
 }
 
 func identify(ctx context.Context, node *redis.Client) (master, error) {
@@ -125,7 +122,7 @@ func (w *watch) dead() (addrs []string) {
 	return addrs
 }
 
-// key is the Redis key of one of the board's names. While its cluster node is
+// key is the Redis key of one of preheatd's own names. While its cluster node is
 // dead, it is the first spare name on a live one: a lock or a cap there would
 // otherwise stop all of a list's keys. Every daemon comes to the same name.
 func (b *Coord) key(name string) string {

@@ -48,17 +48,12 @@ func (b *Coord) Progress(ctx context.Context, s Shard) (progress Progress, found
 
 // RequestReload makes every key of the list due, in whichever daemons run it.
 func (b *Coord) RequestReload(ctx context.Context, list string) error {
-	if err := b.rdb.HSet(ctx, b.reloadsKey(), list, rand.Text()).Err(); err != nil {
-		return fmt.Errorf("request a reload of list %q in Redis: %w", list, err)
-	}
-	return nil
+	err := b.rdb.HSet(ctx, b.reloadsKey(), list, rand.Text()).Err()
+	return failed(fmt.Sprintf("request a reload of list %q in Redis", list), err)
 }
 
 // ReloadRequests returns the latest request of each list that has had one.
 func (b *Coord) ReloadRequests(ctx context.Context) (map[string]string, error) {
 	requests, err := b.rdb.HGetAll(ctx, b.reloadsKey()).Result()
-	if err != nil {
-		return nil, fmt.Errorf("read reload requests from Redis: %w", err)
-	}
-	return requests, nil
+	return requests, failed("read reload requests from Redis", err)
 }

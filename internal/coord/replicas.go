@@ -3,7 +3,6 @@ package coord
 import (
 	"context"
 	"encoding/json"
-	"fmt"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -24,8 +23,8 @@ func (b *Coord) Heartbeat(ctx context.Context, self Replica, now int64) ([]Repli
 	pipe.HSet(ctx, key, self.ID, encode(self))
 	pipe.Expire(ctx, key, time.Hour)
 	all := pipe.HGetAll(ctx, key)
-	if err := exec(ctx, pipe, "announce this replica"); err != nil {
-		return nil, err
+	if _, err := pipe.Exec(ctx); err != nil {
+		return nil, failed("announce this replica in Redis", err)
 	}
 	var alive []Replica
 	var gone []string
@@ -45,20 +44,12 @@ func (b *Coord) Leave(ctx context.Context, ids ...string) error {
 	if len(ids) == 0 {
 		return nil
 	}
-	if err := b.rdb.HDel(ctx, b.replicasKey(), ids...).Err(); err != nil {
-		return fmt.Errorf("remove a replica from Redis: %w", err)
-	}
-	return nil
+	return failed("remove a replica from Redis", b.rdb.HDel(ctx, b.replicasKey(), ids...).Err())
 }
 
 // Unlocked returns those of the shards that nobody runs. One whose lock cannot be read is left out.
 func (b *Coord) Unlocked(ctx context.Context, shards []Shard) []Shard {
-	pipe := b.rdb.Pipeline()
-	locks := make([]*redis.IntCmd, len(shards))
-	for i, shard := range shards {
-		locks[i] = pipe.Exists(ctx, b.LockKey(shard))
-	}
-	_, _ = pipe.Exec(ctx) // each command has its own error
+	locks := askEach(ctx, b.rdb, shards, func(pipe redis.Pipeliner, s Shard) *redis.IntCmd { return pipe.Exists(ctx, b.LockKey(s)) })
 	var free []Shard
 	for i, lock := range locks {
 		if count, err := lock.Result(); err == nil && count == 0 {

@@ -85,17 +85,13 @@ func (b *Coord) Publish(ctx context.Context, posts ...Post) error {
 			pipe.Expire(ctx, b.historyKey(shard), samplesKept*SampleEvery)
 		}
 	}
-	return exec(ctx, pipe, "publish a report")
+	_, err := pipe.Exec(ctx)
+	return failed("publish a report in Redis", err)
 }
 
 // Reports returns the last report of each shard. Where there is none, At is 0.
 func (b *Coord) Reports(ctx context.Context, shards []Shard) ([]Report, error) {
-	pipe := b.rdb.Pipeline()
-	texts := make([]*redis.StringCmd, len(shards))
-	for i, shard := range shards {
-		texts[i] = pipe.Get(ctx, b.reportKey(shard))
-	}
-	_, _ = pipe.Exec(ctx) // each command has its own error
+	texts := askEach(ctx, b.rdb, shards, func(pipe redis.Pipeliner, s Shard) *redis.StringCmd { return pipe.Get(ctx, b.reportKey(s)) })
 	reports := make([]Report, len(shards))
 	for i, text := range texts {
 		reports[i].Shard = shards[i]
@@ -108,16 +104,14 @@ func (b *Coord) Reports(ctx context.Context, shards []Shard) ([]Report, error) {
 
 // Histories returns the samples of each shard, oldest first.
 func (b *Coord) Histories(ctx context.Context, shards []Shard) ([][]Sample, error) {
-	pipe := b.rdb.Pipeline()
-	lists := make([]*redis.StringSliceCmd, len(shards))
-	for i, shard := range shards {
-		lists[i] = pipe.LRange(ctx, b.historyKey(shard), 0, -1)
-	}
-	if err := exec(ctx, pipe, "read histories"); err != nil {
-		return nil, err
-	}
+	lists := askEach(ctx, b.rdb, shards, func(pipe redis.Pipeliner, s Shard) *redis.StringSliceCmd {
+		return pipe.LRange(ctx, b.historyKey(s), 0, -1)
+	})
 	histories := make([][]Sample, len(shards))
 	for i, list := range lists {
+		if list.Err() != nil {
+			return nil, failed("read histories in Redis", list.Err())
+		}
 		for _, text := range list.Val() {
 			var sample Sample
 			if json.Unmarshal([]byte(text), &sample) == nil {

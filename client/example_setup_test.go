@@ -11,7 +11,7 @@ import (
 )
 
 func exampleRedis() (rdb *redis.Client, stop func()) {
-	server, err := throwaway.StartRedis(context.Background())
+	server, err := throwaway.Start(context.Background(), throwaway.RedisSpec())
 	must(err)
 	rdb = redis.NewClient(&redis.Options{Addr: server.Addr()})
 	return rdb, func() { must(errors.Join(rdb.Close(), server.Close())) }

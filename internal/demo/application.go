@@ -135,6 +135,15 @@ func (a *application) publish(ctx context.Context, key string, id, price int) er
 	return a.rdb.Set(ctx, key, encode(row, time.Hour), time.Hour).Err()
 }
 
+// cached counts the shops that are in Redis.
+func (a *application) cached(ctx context.Context) (int64, error) {
+	keys := make([]string, shops)
+	for i := range keys {
+		keys[i] = shopKey(i + 1)
+	}
+	return a.rdb.Exists(ctx, keys...).Result()
+}
+
 func raise(highest *atomic.Int64, value int64) {
 	for seen := highest.Load(); value > seen && !highest.CompareAndSwap(seen, value); {
 		seen = highest.Load()

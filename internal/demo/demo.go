@@ -39,9 +39,9 @@ func Run(ctx context.Context, binary string, out *os.File) (report Report, err e
 	v := newView(out)
 	v.say("preheatd keeps hot Redis keys warm from Postgres. This demo takes about 40 seconds, " +
 		"runs on a Postgres and a Redis of its own, and measures every figure.")
-	s := &stage{binary: binary, view: v}
-	defer func() { err = errors.Join(err, s.close()) }()
-	if err := s.open(ctx); err != nil {
+	d := &demo{binary: binary, view: v}
+	defer func() { err = errors.Join(err, d.close()) }()
+	if err := d.open(ctx); err != nil {
 		return report, err
 	}
 
@@ -50,26 +50,25 @@ func Run(ctx context.Context, binary string, out *os.File) (report Report, err e
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	for range readers {
-		background.Go(func() { s.app.read(ctx) })
+		background.Go(func() { d.app.read(ctx) })
 	}
 	if v.live {
-		background.Go(func() { s.watch(ctx) })
+		background.Go(func() { d.watch(ctx) })
 	}
 
 	for i, script := range scripts {
 		v.heading(fmt.Sprintf("%d/%d  %s", i+1, len(scripts), script.title))
-		t := &take{stage: s, scene: Scene{Name: script.name}}
-		err := t.play(ctx, script)
-		report.Scenes = append(report.Scenes, t.scene)
+		err := d.play(ctx, script)
+		report.Scenes = append(report.Scenes, d.scene)
 		if ctx.Err() != nil {
 			return report, ctx.Err()
 		}
-		v.outcome(t.scene)
+		v.outcome(d.scene)
 		if err != nil {
 			return report, fmt.Errorf("the scene %q did not turn out as promised: %w", script.title, err)
 		}
 		if v.live { // time to read the outcome
-			if err := pause.For(ctx, breath); err != nil {
+			if err := pause.For(ctx, readingTime); err != nil {
 				return report, err
 			}
 		}
@@ -78,41 +77,36 @@ func Run(ctx context.Context, binary string, out *os.File) (report Report, err e
 	return report, nil
 }
 
-// take is one scene being played.
-type take struct {
-	*stage
-	scene Scene
-	from  reading
-}
-
-func (t *take) play(ctx context.Context, script script) (err error) {
-	if err = t.beginMeasuring(ctx); err == nil {
-		t.scene.Outcome, err = script.play(t, ctx)
+// play plays one scene, and leaves what it measured in d.scene.
+func (d *demo) play(ctx context.Context, script script) (err error) {
+	d.scene = Scene{Name: script.name}
+	if err = d.beginMeasuring(ctx); err == nil {
+		d.scene.Outcome, err = script.play(d, ctx)
 	}
-	t.scene.OK = err == nil
+	d.scene.OK = err == nil
 	if err != nil {
-		t.scene.Outcome = err.Error()
+		d.scene.Outcome = err.Error()
 	}
 	return err
 }
 
-func (t *take) beginMeasuring(ctx context.Context) (err error) {
-	t.app.sceneAge.Store(0)
-	t.from, err = t.reading(ctx)
+func (d *demo) beginMeasuring(ctx context.Context) (err error) {
+	d.app.sceneAge.Store(0)
+	d.from, err = d.counters(ctx)
 	return err
 }
 
 // measure lets the readers go on for a while, and then takes the scene's figures.
-func (t *take) measure(ctx context.Context, after time.Duration) error {
+func (d *demo) measure(ctx context.Context, after time.Duration) error {
 	if err := pause.For(ctx, after); err != nil {
 		return err
 	}
-	to, err := t.reading(ctx)
+	to, err := d.counters(ctx)
 	if err != nil {
 		return err
 	}
-	t.scene.Figures = to.since(t.from, t.app.sceneAge.Load())
-	if failure := t.app.failure.Load(); failure != nil {
+	d.scene.Figures = to.since(d.from, d.app.sceneAge.Load())
+	if failure := d.app.failure.Load(); failure != nil {
 		return fmt.Errorf("a read failed: %w", *failure)
 	}
 	return nil
@@ -121,16 +115,16 @@ func (t *take) measure(ctx context.Context, after time.Duration) error {
 // patience is far more than any wait needs, so that a busy machine fails no scene.
 const patience = 20 * time.Second
 
-// await returns how long it took for a condition to hold.
-func await(ctx context.Context, what string, holds func() (bool, error)) (time.Duration, error) {
+// await returns once a condition holds.
+func await(ctx context.Context, what string, holds func() (bool, error)) error {
 	for began := time.Now(); time.Since(began) < patience; {
 		if done, err := holds(); done || err != nil {
-			return time.Since(began), err
+			return err
 		}
 		// The pause grows with the wait, so it adds about a twentieth to the figure.
 		if err := pause.For(ctx, time.Since(began)/20); err != nil {
-			return 0, err
+			return err
 		}
 	}
-	return 0, fmt.Errorf("waited %v for %s", patience, what)
+	return fmt.Errorf("waited %v for %s", patience, what)
 }

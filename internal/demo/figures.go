@@ -32,20 +32,20 @@ func (f Figures) summary() string {
 		f.hitPercent(), f.OldestSeconds, f.perSecond(f.Queries), f.perSecond(f.Rows))
 }
 
-// reading is the counters at one moment.
-type reading struct {
+// counters is the counters at one moment.
+type counters struct {
 	at                                   time.Time
 	hits, misses, expired, queries, rows int64
 }
 
-func (s *stage) reading(ctx context.Context) (r reading, err error) {
-	err = s.db.QueryRow(ctx, `SELECT coalesce(sum(calls), 0), coalesce(sum(rows), 0) FROM pg_stat_statements WHERE query ~ $1`,
+func (d *demo) counters(ctx context.Context) (r counters, err error) {
+	err = d.app.db.QueryRow(ctx, `SELECT coalesce(sum(calls), 0), coalesce(sum(rows), 0) FROM pg_stat_statements WHERE query ~ $1`,
 		`SELECT[^;]*FROM shop\M`).Scan(&r.queries, &r.rows)
-	r.at, r.hits, r.misses, r.expired = time.Now(), s.app.hits.Load(), s.app.misses.Load(), s.app.expired.Load()
+	r.at, r.hits, r.misses, r.expired = time.Now(), d.app.hits.Load(), d.app.misses.Load(), d.app.expired.Load()
 	return r, err
 }
 
-func (r reading) since(from reading, oldestMillis int64) Figures {
+func (r counters) since(from counters, oldestMillis int64) Figures {
 	hits, misses := r.hits-from.hits, r.misses-from.misses
 	return Figures{
 		Seconds: r.at.Sub(from.at).Seconds(), Reads: hits + misses, Misses: misses, Expired: r.expired - from.expired,

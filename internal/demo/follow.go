@@ -19,18 +19,18 @@ const (
 	promisedArrival = 250 * time.Millisecond
 )
 
-func (t *take) follow(ctx context.Context) (string, error) {
-	t.view.tell("So far, a changed row waited seconds for its next refresh. " +
+func (d *demo) follow(ctx context.Context) (string, error) {
+	d.view.tell("So far, a changed row waited seconds for its next refresh. " +
 		"Now the list follows Postgres's replication stream, with no trigger:")
-	t.view.quote(followShops + "\n$ preheatd follow setup")
-	if err := t.startFollowing(ctx); err != nil {
+	d.view.quote(followShops + "\n$ preheatd follow setup")
+	if err := d.startFollowing(ctx); err != nil {
 		return "", err
 	}
-	t.view.tell(fmt.Sprintf("The application changes %d prices, in Postgres only.", commits))
+	d.view.tell(fmt.Sprintf("The application changes %d prices, in Postgres only.", commits))
 	arrivals := make([]time.Duration, commits)
 	for i := range arrivals {
 		var err error
-		if arrivals[i], err = t.timeCommit(ctx, 1+i, 200+i); err != nil {
+		if arrivals[i], err = d.timeCommit(ctx, 1+i, 200+i); err != nil {
 			return "", err
 		}
 		if err := pause.For(ctx, 20*time.Millisecond); err != nil {
@@ -39,8 +39,8 @@ func (t *take) follow(ctx context.Context) (string, error) {
 	}
 	slices.Sort(arrivals)
 	median, slowest := arrivals[commits/2], arrivals[commits-1]
-	t.scene.WaitSeconds = median.Seconds()
-	if err := t.measure(ctx, 0); err != nil {
+	d.scene.WaitSeconds = median.Seconds()
+	if err := d.measure(ctx, 0); err != nil {
 		return "", err
 	}
 	if median > promisedArrival {
@@ -50,11 +50,11 @@ func (t *take) follow(ctx context.Context) (string, error) {
 		1000*median.Seconds(), 1000*slowest.Seconds()), nil
 }
 
-func (t *take) startFollowing(ctx context.Context) error {
-	if err := t.exec(ctx, followShops); err != nil {
+func (d *demo) startFollowing(ctx context.Context) error {
+	if err := d.exec(ctx, followShops); err != nil {
 		return err
 	}
-	finish, err := t.start("follow", "setup")
+	finish, err := d.start("follow", "setup")
 	if err != nil {
 		return err
 	}
@@ -62,24 +62,24 @@ func (t *take) startFollowing(ctx context.Context) error {
 		return err
 	}
 	var problem string
-	if _, err := await(ctx, "a replica to follow commits", func() (following bool, _ error) {
-		report, err := t.coord().FollowReport(ctx)
+	if err := await(ctx, "a replica to follow commits", func() (following bool, _ error) {
+		report, err := d.coord().FollowReport(ctx)
 		following, problem = report.Following("shops", time.Now().UnixMilli())
 		return following, err
 	}); err != nil {
 		return fmt.Errorf("%w: %s", err, problem)
 	}
-	return pause.For(ctx, breath) // following begins with a reload of the list
+	return pause.For(ctx, readingTime) // following begins with a reload of the list
 }
 
 // timeCommit returns how long it takes until a new price can be read from Redis.
-func (t *take) timeCommit(ctx context.Context, id, price int) (time.Duration, error) {
+func (d *demo) timeCommit(ctx context.Context, id, price int) (time.Duration, error) {
 	began := time.Now()
-	if err := t.app.setPrice(ctx, id, price); err != nil {
+	if err := d.app.setPrice(ctx, id, price); err != nil {
 		return 0, err
 	}
-	_, err := await(ctx, "a commit to reach Redis", func() (bool, error) {
-		cached, err := t.app.get(ctx, shopKey(id))
+	err := await(ctx, "a commit to reach Redis", func() (bool, error) {
+		cached, err := d.app.get(ctx, shopKey(id))
 		if errors.Is(err, redis.Nil) {
 			return false, nil
 		}

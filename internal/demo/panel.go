@@ -16,23 +16,23 @@ const (
 )
 
 // watch keeps the live panel up to date until ctx ends.
-func (s *stage) watch(ctx context.Context) {
-	defer s.view.show(nil)
+func (d *demo) watch(ctx context.Context) {
+	defer d.view.show(nil)
 	var history []Figures
-	last, err := s.reading(ctx)
+	last, err := d.counters(ctx)
 	for err == nil && pause.For(ctx, panelEvery) == nil {
-		var now reading
-		if now, err = s.reading(ctx); err != nil {
+		var now counters
+		if now, err = d.counters(ctx); err != nil {
 			return // the scene meets the same error, and reports it
 		}
-		history = append(history[max(0, len(history)-chartPoints+1):], now.since(last, s.app.panelAge.Swap(0)))
+		history = append(history[max(0, len(history)-chartPoints+1):], now.since(last, d.app.panelAge.Swap(0)))
 		last = now
-		report, _ := s.report(ctx) // without one, no replica is shown as the runner
-		s.view.show(s.panel(history, report.Runner))
+		report, _ := d.report(ctx) // without one, no replica is shown as the runner
+		d.view.show(d.panel(history, report.Runner))
 	}
 }
 
-func (s *stage) panel(history []Figures, runner string) []string {
+func (d *demo) panel(history []Figures, runner string) []string {
 	row := func(label, format string, fullScale float64, figure func(Figures) float64) string {
 		values := make([]float64, len(history))
 		for i, f := range history {
@@ -46,22 +46,22 @@ func (s *stage) panel(history []Figures, runner string) []string {
 		row("Hit rate", "%.1f %%", 100, Figures.hitPercent),
 		row("Oldest data read", "%.1f s", ttl.Seconds(), func(f Figures) float64 { return f.OldestSeconds }),
 		row("Postgres queries", "%.0f /s", 1, func(f Figures) float64 { return f.perSecond(f.Queries) }),
-		fmt.Sprintf("  %-17s %s", "Replicas", s.describeReplicas(runner)),
+		fmt.Sprintf("  %-17s %s", "Replicas", d.describeReplicas(runner)),
 	}
-	if page := s.statusPage(); page != "" {
+	if page := d.statusPage(); page != "" {
 		lines = append(lines, fmt.Sprintf("  %-17s %s", "Status page", page))
 	}
 	return lines
 }
 
-func (s *stage) describeReplicas(runner string) string {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if len(s.replicas) == 0 {
+func (d *demo) describeReplicas(runner string) string {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if len(d.replicas) == 0 {
 		return "none yet"
 	}
 	var states []string
-	for _, r := range s.replicas {
+	for _, r := range d.replicas {
 		switch {
 		case !r.Running():
 			states = append(states, r.name+" is dead")

@@ -129,7 +129,7 @@ func BenchmarkIdle(b *testing.B) {
 			filler := s.daemon()
 			s.until("every key to settle", func() bool { return s.writes() >= s.keys })
 			s.awaitQuiet(list)
-			b.ReportMetric(peakMiB(filler.Pid()), "refill-peak-MiB")
+			b.ReportMetric(peakMiB(filler.Pid), "refill-peak-MiB")
 			stop(b, filler)
 
 			daemon := s.daemon()

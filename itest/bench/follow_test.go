@@ -131,7 +131,7 @@ func BenchmarkFollowMillionRows(b *testing.B) {
 }
 
 func (s *followedSite) peakMiB() float64 {
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", s.daemon.Pid()))
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", s.daemon.Pid))
 	if err != nil {
 		s.T.Skip("peak memory is read from Linux's /proc")
 	}

@@ -22,7 +22,7 @@ func BenchmarkScale(b *testing.B) {
 			millis := medianMillis(3, func() {
 				warm := s.Start("warm", "--list", "items")
 				for polls := time.Tick(2 * time.Millisecond); warm.Running(); <-polls {
-					peak = max(peak, peakMiB(warm.Pid()))
+					peak = max(peak, peakMiB(warm.Pid))
 				}
 				warm.Succeed()
 			})
@@ -33,7 +33,7 @@ func BenchmarkScale(b *testing.B) {
 
 			daemon := s.daemon()
 			b.ReportMetric(1000*float64(keys)/s.reload(daemon, "items"), "daemon-ms")
-			b.ReportMetric(peakMiB(daemon.Pid()), "daemon-MiB")
+			b.ReportMetric(peakMiB(daemon.Pid), "daemon-MiB")
 			b.ReportMetric(medianMillis(5, func() { s.MustRun("status") }), "status-ms")
 			b.ReportMetric(medianMillis(5, func() { daemon.Get("/") }), "page-ms")
 		})

@@ -175,7 +175,7 @@ func (r *run) children() (children []child) {
 	require.NoError(r.t, err)
 	for line := range strings.Lines(string(table)) {
 		var parent, pid int
-		if _, err := fmt.Sscan(line, &parent, &pid); err == nil && parent == r.Pid() {
+		if _, err := fmt.Sscan(line, &parent, &pid); err == nil && parent == r.Pid {
 			children = append(children, child{pid: pid, command: line})
 		}
 	}

@@ -8,7 +8,6 @@ import (
 	"encoding/json"
 	"os"
 	"os/exec"
-	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -37,12 +36,12 @@ func run(t *testing.T, program string, args ...string) (stdout, stderr string) {
 // serve starts a server that ends with the test.
 func serve(t *testing.T, spec throwaway.Spec) *throwaway.Server {
 	t.Helper()
-	spec.StopSignal, spec.KillSignal = syscall.SIGKILL, syscall.SIGKILL
 	server, err := throwaway.Start(t.Context(), spec)
 	require.NoError(t, err)
 	t.Cleanup(func() {
 		if t.Failed() {
-			t.Logf("%s:\n%s", spec.Name, server.LogTail())
+			log := server.Log()
+			t.Logf("%s:\n%s", spec.Name, log[max(0, len(log)-4000):])
 		}
 		assert.NoError(t, server.Close())
 	})

@@ -55,7 +55,7 @@ func TestRedisRefusesWrites(t *testing.T) {
 			} else {
 				silent := rig.Redis(t)
 				silent.Stop()
-				require.NoError(t, client.Do(ctx, "replicaof", "127.0.0.1", silent.Port()).Err())
+				require.NoError(t, client.Do(ctx, "replicaof", "127.0.0.1", silent.Port).Err())
 			}
 			r.Rename("new")
 			daemon.AwaitLog(c.cause)

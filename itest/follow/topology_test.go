@@ -80,7 +80,7 @@ func TestADeadClusterNodeHoldsUpOnlyItsOwnIDs(t *testing.T) {
 			}
 			deadShop, liveShop, liveNode := shopOn(dead), shopOn(alive), *r
 			liveNode.Redis = alive.Client()
-			require.NoError(t, dead.Process().Signal(syscall.SIGSTOP))
+			require.NoError(t, dead.Signal(syscall.SIGSTOP))
 			for _, pattern := range []string{"preheatd:spare*", "preheatd:*follow:lock"} {
 				r.Await(pattern+" on a live node", func() bool {
 					return slices.ContainsFunc(cluster.Nodes, func(node *rig.RedisServer) bool {
@@ -102,7 +102,7 @@ func TestADeadClusterNodeHoldsUpOnlyItsOwnIDs(t *testing.T) {
 			renameLiveShop("still live")
 			require.NotContains(t, daemon.Stderr(), "could not be refreshed")
 
-			require.NoError(t, dead.Process().Signal(syscall.SIGCONT))
+			require.NoError(t, dead.Signal(syscall.SIGCONT))
 			awaitName(r, rig.ShopKeys(shops)[deadShop-1], "held")
 			r.AwaitFollowing("shops")
 		})

@@ -29,13 +29,13 @@ func Binary(t testing.TB) string {
 }
 
 var sharedBinary = sync.OnceValues(func() (string, error) {
-	dir, err := throwaway.NewDir()
+	dir, err := throwaway.NewDir(os.TempDir())
 	if err != nil {
 		return "", err
 	}
 	closeAfterTests(dir.Close)
 
-	path := filepath.Join(dir.Path(), "preheatd")
+	path := filepath.Join(dir.Path, "preheatd")
 	return path, Build(path)
 })
 

@@ -25,7 +25,7 @@ func RedisAhead(t testing.TB, ahead time.Duration) *RedisServer {
 	}
 	require.NotEmpty(t, libraries, "libfaketime is not installed; install it with: sudo apt-get install libfaketime")
 
-	spec := redisSpec(t)
+	spec := redisSpec()
 	spec.Env = []string{
 		// With libc's malloc first: jemalloc reads the clock as it starts, which sends libfaketime in circles.
 		"LD_PRELOAD=" + libraries[0] + " libc.so.6",

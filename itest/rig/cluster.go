@@ -45,7 +45,7 @@ func Cluster(t testing.TB, replicas int, args ...string) *RedisCluster {
 			require.NoError(t, node.client.Do(ctx, "cluster", "addslotsrange", first, next-1).Err())
 		}
 		for _, earlier := range c.Nodes {
-			require.NoError(t, node.client.ClusterMeet(ctx, loopback, strconv.Itoa(earlier.Port())).Err())
+			require.NoError(t, node.client.ClusterMeet(ctx, loopback, strconv.Itoa(earlier.Port)).Err())
 		}
 		c.Nodes, c.ids[node], addrs = append(c.Nodes, node), id, append(addrs, node.Addr())
 	}
@@ -146,7 +146,7 @@ func (c *RedisCluster) BeginMove(slot int, to *RedisServer) (finish func()) {
 		if len(keys) == 0 {
 			break
 		}
-		require.NoError(c.t, from.client.Migrate(ctx, loopback, strconv.Itoa(to.Port()), keys[0], 0, Patience).Err())
+		require.NoError(c.t, from.client.Migrate(ctx, loopback, strconv.Itoa(to.Port), keys[0], 0, Patience).Err())
 	}
 	return func() {
 		setSlot(to, "node", to)

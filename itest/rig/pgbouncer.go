@@ -6,7 +6,6 @@ import (
 	"os/exec"
 	"strconv"
 	"strings"
-	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -58,8 +57,6 @@ func PgBouncer(t testing.TB, databaseURL string, settings ...string) *Server {
 			return []string{"/bin/sh", "-c", script, program, strconv.Itoa(port)}
 		},
 		ReadyLog:    "process up",
-		StopSignal:  syscall.SIGKILL, // its orderly shutdown waits for clients
-		KillSignal:  syscall.SIGKILL,
 		RefusesRoot: true,
 	})
 }

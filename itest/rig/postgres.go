@@ -18,7 +18,7 @@ import (
 var (
 	databaseCount  atomic.Int64
 	sharedPostgres = sync.OnceValues(func() (*throwaway.Server, error) {
-		server, err := throwaway.StartPostgres(context.Background())
+		server, err := throwaway.Start(context.Background(), throwaway.PostgresSpec())
 		if err == nil {
 			closeAfterTests(server.Close)
 		}
@@ -97,14 +97,7 @@ type PostgresServer struct {
 // Postgres starts a private Postgres. Each setting is "name=value".
 func Postgres(t testing.TB, settings ...string) *PostgresServer {
 	t.Helper()
-	return &PostgresServer{Server: startServer(t, postgresSpec(t, settings)), settings: settings}
-}
-
-func postgresSpec(t testing.TB, settings []string) throwaway.Spec {
-	t.Helper()
-	spec, err := throwaway.PostgresSpec(settings...)
-	require.NoError(t, err)
-	return spec
+	return &PostgresServer{Server: startServer(t, throwaway.PostgresSpec(settings...)), settings: settings}
 }
 
 // Standby is a read-only copy that streams from a primary.
@@ -116,7 +109,7 @@ type Standby struct {
 // Standby starts a streaming standby with the primary's settings.
 func (p *PostgresServer) Standby() *Standby {
 	p.t.Helper()
-	spec := postgresSpec(p.t, p.settings)
+	spec := throwaway.PostgresSpec(p.settings...)
 	spec.URL.User = parseURL(p.t, p.URL()).User
 	spec.Setup = []string{
 		filepath.Join(filepath.Dir(spec.Setup[0]), "pg_basebackup"), "--dbname=" + p.URL(),

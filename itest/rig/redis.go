@@ -22,19 +22,16 @@ type RedisServer struct {
 // Redis starts a private Redis, with args added to its command line.
 func Redis(t testing.TB, args ...string) *RedisServer {
 	t.Helper()
-	return startRedis(t, redisSpec(t, args...), nil)
+	return startRedis(t, redisSpec(args...), nil)
 }
 
 // Client is a client of this server alone. The test need not close it.
 func (r *RedisServer) Client() *redis.Client { return r.client }
 
-func redisSpec(t testing.TB, args ...string) throwaway.Spec {
-	t.Helper()
-	spec, err := throwaway.RedisSpec(append([]string{
+func redisSpec(args ...string) throwaway.Spec {
+	return throwaway.RedisSpec(append([]string{
 		"--enable-debug-command", "local", "--repl-diskless-sync-delay", "0", "--shutdown-timeout", "0",
 	}, args...)...)
-	require.NoError(t, err)
-	return spec
 }
 
 func startRedis(t testing.TB, spec throwaway.Spec, tlsConfig *tls.Config) *RedisServer {
@@ -61,7 +58,7 @@ func (r *RedisServer) Info(field string) string {
 // Replica starts a replica of this server, and returns once the two are linked.
 func (r *RedisServer) Replica(args ...string) *RedisServer {
 	r.t.Helper()
-	replica := Redis(r.t, append([]string{"--replicaof", loopback, strconv.Itoa(r.Port())}, args...)...)
+	replica := Redis(r.t, append([]string{"--replicaof", loopback, strconv.Itoa(r.Port)}, args...)...)
 	replica.awaitMasterLink()
 	return replica
 }

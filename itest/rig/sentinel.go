@@ -56,10 +56,10 @@ func Sentinel(t testing.TB, args ...string) *SentinelGroup {
 
 func startSentinel(t testing.TB, master *RedisServer) *RedisServer {
 	t.Helper()
-	spec := redisSpec(t, "--sentinel")
+	spec := redisSpec("--sentinel")
 	redisCommand := spec.Command
 	spec.Name, spec.ReadyLog = "Sentinel", "+monitor master"
-	spec.Files = map[string]string{"sentinel.conf": fmt.Sprintf(sentinelConfig, MasterName, master.Port())}
+	spec.Files = map[string]string{"sentinel.conf": fmt.Sprintf(sentinelConfig, MasterName, master.Port)}
 	spec.Command = func(port int) []string { return slices.Insert(redisCommand(port), 1, "sentinel.conf") }
 	sentinel := startRedis(t, spec, nil)
 	// Sentinels meet, and hear of a failover, by messages sent every 2 s.

@@ -3,7 +3,9 @@ package rig
 import (
 	"context"
 	"net/url"
+	"syscall"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -25,10 +27,22 @@ func startServer(t testing.TB, spec throwaway.Spec) *Server {
 	return &Server{Server: server, t: t}
 }
 
+// Stop shuts the server down in good order, and keeps its files. Postgres and Redis both take SIGINT for that.
+func (s *Server) Stop() {
+	// These fail only if it has ended.
+	_ = s.Signal(syscall.SIGINT)
+	_ = s.Signal(syscall.SIGCONT)
+	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
+	defer cancel()
+	_ = s.Wait(ctx)
+	s.Kill()
+}
+
 // Restart stops the server, if it runs, and starts it on the same port.
 func (s *Server) Restart() {
 	s.t.Helper()
-	require.NoError(s.t, s.Server.Restart(context.Background()))
+	s.Stop()
+	require.NoError(s.t, s.Launch(context.Background()), s.Log())
 }
 
 // WithUser returns a server's URL with another user.

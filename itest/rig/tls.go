@@ -37,11 +37,11 @@ type Authority struct {
 // CA creates an Authority.
 func CA(t testing.TB) *Authority {
 	t.Helper()
-	dir, err := throwaway.NewDir()
+	dir, err := throwaway.NewDir(os.TempDir())
 	require.NoError(t, err)
 	t.Cleanup(func() { assert.NoError(t, dir.Close()) })
 
-	a := &Authority{t: t, dir: dir.Path(), files: map[string]string{}}
+	a := &Authority{t: t, dir: dir.Path, files: map[string]string{}}
 	a.CAFile, _ = a.issue("ca", &x509.Certificate{IsCA: true, BasicConstraintsValid: true, KeyUsage: x509.KeyUsageCertSign})
 	a.ServerCertFile, a.ServerKeyFile = a.issue("server", &x509.Certificate{
 		DNSNames: []string{"localhost"}, IPAddresses: []net.IP{net.ParseIP(loopback)},
@@ -89,7 +89,7 @@ func (a *Authority) ClientConfig() *tls.Config {
 // Redis starts a Redis that takes only TLS, with a client certificate.
 func (a *Authority) Redis(args ...string) *RedisServer {
 	a.t.Helper()
-	spec := redisSpec(a.t, append([]string{
+	spec := redisSpec(append([]string{
 		"--tls-ca-cert-file", a.CAFile, "--tls-cert-file", a.ServerCertFile, "--tls-key-file", a.ServerKeyFile,
 	}, args...)...)
 	plainCommand := spec.Command
@@ -103,9 +103,9 @@ func (a *Authority) Redis(args ...string) *RedisServer {
 func (a *Authority) Postgres(settings ...string) *Server {
 	a.t.Helper()
 	// These paths are relative to the data directory.
-	spec := postgresSpec(a.t, append([]string{
+	spec := throwaway.PostgresSpec(append([]string{
 		"ssl=on", "ssl_ca_file=../ca.crt", "ssl_cert_file=../server.crt", "ssl_key_file=../server.key",
-	}, settings...))
+	}, settings...)...)
 	for _, name := range []string{"ca.crt", "server.crt", "server.key"} {
 		spec.Files[name] = a.files[name]
 	}

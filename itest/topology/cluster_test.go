@@ -115,7 +115,7 @@ func TestDeadNodeStopsOnlyItsOwnKeys(t *testing.T) {
 			r.Daemon("b")
 			r.AwaitShops(shops, "old")
 
-			require.NoError(t, dead.Process().Signal(signal))
+			require.NoError(t, dead.Signal(signal))
 			r.Await("the cluster to give the node up", func() bool {
 				return !containsLine(alive.Client().ClusterInfo(t.Context()).Val(), "cluster_slots_fail:0")
 			})

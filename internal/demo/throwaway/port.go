@@ -24,10 +24,10 @@ const (
 // the server listens on it.
 func (s *Server) claimPort(ctx context.Context, nextPort func() (int, error)) (err error) {
 	for range portAttempts {
-		if s.port, err = nextPort(); err != nil {
+		if s.Port, err = nextPort(); err != nil {
 			return err
 		}
-		if err = s.launch(ctx); !errors.Is(err, errExited) {
+		if err = s.Launch(ctx); !errors.Is(err, errExited) {
 			break
 		}
 	}

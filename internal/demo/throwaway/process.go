@@ -11,6 +11,7 @@ import (
 
 // Process is a child that does not outlive this program.
 type Process struct {
+	*os.Process
 	cmd  *exec.Cmd
 	done chan struct{}
 	err  error // set before done is closed
@@ -33,12 +34,12 @@ func startProcess(cmd *exec.Cmd, orphaned syscall.Signal) (*Process, error) {
 		cmd.SysProcAttr = &syscall.SysProcAttr{}
 	}
 	cmd.SysProcAttr.Setpgid = true
-	cmd.SysProcAttr.Pgid = watcher.shell.Process.Pid
+	cmd.SysProcAttr.Pgid = watcher.group
 	if err := cmd.Start(); err != nil {
 		_ = watcher.release()
 		return nil, fmt.Errorf("start %s: %w", cmd.Path, err)
 	}
-	p := &Process{cmd: cmd, done: make(chan struct{})}
+	p := &Process{Process: cmd.Process, cmd: cmd, done: make(chan struct{})}
 	go func() {
 		defer close(p.done)
 		p.err = cmd.Wait()
@@ -46,15 +47,6 @@ func startProcess(cmd *exec.Cmd, orphaned syscall.Signal) (*Process, error) {
 	}()
 	return p, nil
 }
-
-// Pid is the child's process id.
-func (p *Process) Pid() int { return p.cmd.Process.Pid }
-
-// Signal sends sig to the child alone.
-func (p *Process) Signal(sig os.Signal) error { return p.cmd.Process.Signal(sig) }
-
-// Done is closed when the child has ended.
-func (p *Process) Done() <-chan struct{} { return p.done }
 
 // Running reports whether the child has not ended.
 func (p *Process) Running() bool {
@@ -79,6 +71,6 @@ func (p *Process) Wait(ctx context.Context) error {
 
 // Kill ends the child with SIGKILL, if it still runs, and waits for it.
 func (p *Process) Kill() {
-	_ = p.cmd.Process.Kill() // fails only if it has ended
+	_ = p.Process.Kill() // fails only if it has ended
 	<-p.done
 }

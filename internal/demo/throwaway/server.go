@@ -1,6 +1,7 @@
 package throwaway
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -22,13 +23,14 @@ const (
 var errExited = errors.New("it exited")
 
 // Server is a server on a loopback port, with a directory of its own.
-// Its methods that start and stop it must not be called concurrently.
+// Its methods that start and end it must not be called concurrently.
 type Server struct {
+	*Process // as last launched
+	Port     int
+
 	spec    Spec
 	account *syscall.Credential
 	dir     *Dir
-	port    int
-	process *Process
 }
 
 // Start starts the server that spec describes, and returns once it listens.
@@ -38,15 +40,18 @@ func Start(ctx context.Context, spec Spec) (*Server, error) {
 }
 
 func start(ctx context.Context, spec Spec, nextPort func() (int, error)) (*Server, error) {
-	account, err := accountFor(spec)
+	if spec.Err != nil {
+		return nil, spec.Err
+	}
+	spec.KillSignal = cmp.Or(spec.KillSignal, syscall.SIGKILL)
+	s := &Server{spec: spec}
+	var err error
+	if s.account, err = accountFor(spec); err == nil {
+		s.dir, err = NewDir(tempDirFor(s.account))
+	}
 	if err != nil {
 		return nil, fmt.Errorf("start %s: %w", spec.Name, err)
 	}
-	dir, err := newDirIn(tempDirFor(account))
-	if err != nil {
-		return nil, fmt.Errorf("start %s: %w", spec.Name, err)
-	}
-	s := &Server{spec: spec, account: account, dir: dir}
 	if err = s.prepare(); err == nil {
 		err = s.claimPort(ctx, nextPort)
 	}
@@ -57,10 +62,7 @@ func start(ctx context.Context, spec Spec, nextPort func() (int, error)) (*Serve
 }
 
 // Addr is the server's host:port.
-func (s *Server) Addr() string { return loopbackAddr(s.port) }
-
-// Port is the port of Addr.
-func (s *Server) Port() int { return s.port }
+func (s *Server) Addr() string { return loopbackAddr(s.Port) }
 
 // URL connects to the server as its administrator.
 func (s *Server) URL() string {
@@ -69,37 +71,25 @@ func (s *Server) URL() string {
 	return u.String()
 }
 
-// Process is the server's main process, as last started.
-func (s *Server) Process() *Process { return s.process }
-
-// Running reports whether that process has not ended.
-func (s *Server) Running() bool { return s.process.Running() }
-
 // Log is what the server has printed since it last started.
 func (s *Server) Log() string {
 	text, _ := os.ReadFile(s.logPath()) // absent if nothing has run
 	return string(text)
 }
 
-// LogTail is the last few lines of Log.
-func (s *Server) LogTail() string {
-	lines := strings.Split(strings.TrimSpace(s.Log()), "\n")
-	return strings.Join(lines[max(0, len(lines)-logTailLines):], "\n")
-}
-
-// Stop shuts the server down in good order, and keeps its files.
-func (s *Server) Stop() { s.end(s.spec.StopSignal, s.spec.KillSignal) }
-
 // Kill ends the server as a crash would, and keeps its files.
-func (s *Server) Kill() { s.end(s.spec.KillSignal) }
-
-// Restart stops the server, if it runs, and starts it on the same port.
-func (s *Server) Restart(ctx context.Context) error {
-	s.Stop()
-	if err := s.launch(ctx); err != nil {
-		return s.startError(err)
+func (s *Server) Kill() {
+	if s.Process == nil {
+		return
 	}
-	return nil
+	// These fail only if it has ended.
+	_ = s.Signal(s.spec.KillSignal)
+	_ = s.Signal(syscall.SIGCONT)
+	select {
+	case <-s.done:
+	case <-time.After(stopTimeout):
+		s.Process.Kill()
+	}
 }
 
 // Close ends the server and removes its files. It may be called many times.
@@ -108,28 +98,10 @@ func (s *Server) Close() error {
 	return s.dir.Close()
 }
 
-// end tries each signal in turn, and SIGKILL last.
-func (s *Server) end(signals ...syscall.Signal) {
-	if s.process == nil {
-		return
-	}
-	for _, sig := range signals {
-		// These fail only if it has ended.
-		_ = s.process.Signal(sig)
-		_ = s.process.Signal(syscall.SIGCONT)
-		select {
-		case <-s.process.Done():
-			return
-		case <-time.After(stopTimeout):
-		}
-	}
-	s.process.Kill()
-}
-
 // The log lies outside the server's working directory, so that root never
 // opens a path that the unprivileged account controls.
-func (s *Server) logPath() string { return filepath.Join(s.dir.Path(), "log") }
-func (s *Server) workDir() string { return filepath.Join(s.dir.Path(), "work") }
+func (s *Server) logPath() string { return filepath.Join(s.dir.Path, "log") }
+func (s *Server) workDir() string { return filepath.Join(s.dir.Path, "work") }
 
 func (s *Server) prepare() error {
 	if err := s.writeFiles(); err != nil || s.spec.Setup == nil {
@@ -167,20 +139,21 @@ func (s *Server) writeFiles() error {
 			return err
 		}
 	}
-	return os.Chmod(s.dir.Path(), 0o711)
+	return os.Chmod(s.dir.Path, 0o711)
 }
 
-func (s *Server) launch(ctx context.Context) error {
+// Launch starts the server's process on its port, and returns once it listens.
+func (s *Server) Launch(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, startTimeout)
 	defer cancel()
-	process, err := s.spawn(s.spec.Command(s.port), s.spec.KillSignal)
+	process, err := s.spawn(s.spec.Command(s.Port), s.spec.KillSignal)
 	if err != nil {
 		return err
 	}
-	s.process = process
+	s.Process = process
 	for !strings.Contains(s.Log(), s.spec.ReadyLog) {
 		select {
-		case <-process.Done():
+		case <-process.done:
 			return fmt.Errorf("%w (%s)", errExited, process.cmd.ProcessState)
 		case <-ctx.Done():
 			return ctx.Err()
@@ -203,10 +176,8 @@ func (s *Server) spawn(command []string, orphaned syscall.Signal) (*Process, err
 	cmd.ExtraFiles = []*os.File{s.dir.keeper.hold}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: s.account}
 	// PG* variables describe the user's own servers. ReadyLog is in English.
-	cmd.Env = append(slices.DeleteFunc(cmd.Environ(), func(variable string) bool {
-		return strings.HasPrefix(variable, "PG")
-	}), "LC_ALL=C")
-	cmd.Env = append(cmd.Env, s.spec.Env...)
+	inherited := slices.DeleteFunc(cmd.Environ(), func(variable string) bool { return strings.HasPrefix(variable, "PG") })
+	cmd.Env = slices.Concat(inherited, []string{"LC_ALL=C"}, s.spec.Env)
 	process, err := startProcess(cmd, orphaned)
 	if s.account != nil && errors.Is(err, os.ErrPermission) {
 		err = fmt.Errorf("%w; it cannot run as root, so the user %q must be able to read it", err, unprivilegedUser)
@@ -215,8 +186,9 @@ func (s *Server) spawn(command []string, orphaned syscall.Signal) (*Process, err
 }
 
 func (s *Server) startError(err error) error {
-	if tail := s.LogTail(); tail != "" {
-		err = fmt.Errorf("%w; its log ends:\n%s", err, tail)
+	if log := strings.TrimSpace(s.Log()); log != "" {
+		lines := strings.Split(log, "\n")
+		err = fmt.Errorf("%w; its log ends:\n%s", err, strings.Join(lines[max(0, len(lines)-logTailLines):], "\n"))
 	}
 	return fmt.Errorf("start %s: %w", s.spec.Name, err)
 }

@@ -1,7 +1,6 @@
 package throwaway
 
 import (
-	"context"
 	"crypto/rand"
 	"net/url"
 	"path/filepath"
@@ -19,27 +18,9 @@ type Spec struct {
 	Setup       []string                // a command that runs once, before the first start
 	Command     func(port int) []string // must exit if it cannot listen on port
 	ReadyLog    string                  // what it logs once it listens
-	StopSignal  syscall.Signal          // for an orderly shutdown
-	KillSignal  syscall.Signal          // for the most abrupt end that leaks nothing
+	KillSignal  syscall.Signal          // if SIGKILL would leak something
 	RefusesRoot bool
-}
-
-// StartPostgres starts a new Postgres. Each setting is "name=value".
-func StartPostgres(ctx context.Context, settings ...string) (*Server, error) {
-	spec, err := PostgresSpec(settings...)
-	if err != nil {
-		return nil, err
-	}
-	return Start(ctx, spec)
-}
-
-// StartRedis starts a new Redis, with args added to its command line.
-func StartRedis(ctx context.Context, args ...string) (*Server, error) {
-	spec, err := RedisSpec(args...)
-	if err != nil {
-		return nil, err
-	}
-	return Start(ctx, spec)
+	Err         error // why its program was not found, for Start to return
 }
 
 // The superuser can run programs, so other users of the machine are kept out
@@ -48,12 +29,9 @@ const accessRules = `host all,replication postgres 127.0.0.1/32 password
 host all,replication all 127.0.0.1/32 trust
 `
 
-// PostgresSpec describes a Postgres that trades durability for speed.
-func PostgresSpec(settings ...string) (Spec, error) {
+// PostgresSpec describes a Postgres that trades durability for speed. Each setting is "name=value".
+func PostgresSpec(settings ...string) Spec {
 	bin, err := findPostgres()
-	if err != nil {
-		return Spec{}, err
-	}
 	password := rand.Text()
 	settings = append([]string{
 		"listen_addresses=" + loopback, "unix_socket_directories=", "hba_file=hba.conf",
@@ -79,26 +57,22 @@ func PostgresSpec(settings ...string) (Spec, error) {
 			return command
 		},
 		ReadyLog:    "database system is ready to accept",
-		StopSignal:  syscall.SIGINT,
 		KillSignal:  syscall.SIGQUIT, // SIGKILL would leak its shared memory
 		RefusesRoot: true,
-	}, nil
+		Err:         err,
+	}
 }
 
 // RedisSpec describes a Redis that saves nothing unless args say so.
-func RedisSpec(args ...string) (Spec, error) {
+func RedisSpec(args ...string) Spec {
 	server, err := findRedis()
-	if err != nil {
-		return Spec{}, err
-	}
 	return Spec{
 		Name: "Redis",
 		URL:  url.URL{Scheme: "redis"},
 		Command: func(port int) []string {
 			return append([]string{server, "--bind", loopback, "--port", strconv.Itoa(port), "--save", ""}, args...)
 		},
-		ReadyLog:   "Ready to accept connections",
-		StopSignal: syscall.SIGTERM,
-		KillSignal: syscall.SIGKILL,
-	}, nil
+		ReadyLog: "Ready to accept connections",
+		Err:      err,
+	}
 }

@@ -33,16 +33,16 @@ func actAsParent() {
 			panic(err)
 		}
 	}
-	postgres, err := StartPostgres(context.Background())
+	postgres, err := Start(context.Background(), PostgresSpec())
 	must(err)
-	redis, err := StartRedis(context.Background())
+	redis, err := Start(context.Background(), RedisSpec())
 	must(err)
-	must(redis.Process().Signal(syscall.SIGSTOP))
+	must(redis.Signal(syscall.SIGSTOP))
 	sleeper := exec.Command("sleep", "600")
 	sleeper.Stdout = os.Stdout
 	_, err = StartProcess(sleeper)
 	must(err)
-	fmt.Printf("%q %q\n", postgres.dir.Path(), redis.dir.Path())
+	fmt.Printf("%q %q\n", postgres.dir.Path, redis.dir.Path)
 	_, _ = io.Copy(io.Discard, os.Stdin)
 	panic("stdin closed")
 }
@@ -85,11 +85,7 @@ func TestNothingOutlivesTheParent(t *testing.T) {
 }
 
 func TestALostPortIsGivenUpUntouched(t *testing.T) {
-	postgres, err := PostgresSpec()
-	require.NoError(t, err)
-	redis, err := RedisSpec()
-	require.NoError(t, err)
-	for _, spec := range []Spec{postgres, redis} {
+	for _, spec := range []Spec{PostgresSpec(), RedisSpec()} {
 		t.Run(spec.Name, func(t *testing.T) {
 			t.Parallel()
 			stranger, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.ParseIP(loopback)})
@@ -106,7 +102,7 @@ func TestALostPortIsGivenUpUntouched(t *testing.T) {
 			require.NoError(t, err)
 			require.NotEqual(t, stranger.Addr().String(), server.Addr())
 			require.NoError(t, server.Close())
-			require.NoDirExists(t, server.dir.Path())
+			require.NoDirExists(t, server.dir.Path)
 
 			require.NoError(t, stranger.SetDeadline(time.Now().Add(50*time.Millisecond)))
 			_, err = stranger.Accept()
@@ -118,7 +114,7 @@ func TestALostPortIsGivenUpUntouched(t *testing.T) {
 func TestAFailedStartShowsTheLogAndLeavesNothing(t *testing.T) {
 	temp := t.TempDir()
 	t.Setenv("TMPDIR", temp)
-	_, err := StartRedis(t.Context(), "--no-such-setting", "1")
+	_, err := Start(t.Context(), RedisSpec("--no-such-setting", "1"))
 	require.ErrorContains(t, err, "no-such-setting")
 	left, err := os.ReadDir(temp)
 	require.NoError(t, err)
@@ -129,7 +125,7 @@ func TestPostgresIgnoresTheUsersEnvironment(t *testing.T) {
 	t.Setenv("TMPDIR", t.TempDir()) // closed to other users
 	t.Setenv("PGDATESTYLE", "nonsense")
 	t.Setenv("LC_ALL", "xx_XX.UTF-8")
-	server, err := StartPostgres(t.Context())
+	server, err := Start(t.Context(), PostgresSpec())
 	require.NoError(t, err)
 	require.NoError(t, server.Close())
 }
@@ -139,11 +135,11 @@ func TestMissingProgramsAreExplained(t *testing.T) {
 	require.ErrorContains(t, err, "install the-package")
 
 	t.Setenv("PREHEATD_POSTGRES_BIN", t.TempDir())
-	_, err = PostgresSpec()
+	_, err = Start(t.Context(), PostgresSpec())
 	require.ErrorContains(t, err, "PREHEATD_POSTGRES_BIN")
 
 	t.Setenv("PREHEATD_REDIS_BIN", filepath.Join(t.TempDir(), "redis-server"))
-	_, err = RedisSpec()
+	_, err = Start(t.Context(), RedisSpec())
 	require.ErrorContains(t, err, "PREHEATD_REDIS_BIN")
 }
 

@@ -39,7 +39,7 @@ func Run(ctx context.Context, binary string, out *os.File) (report Report, err e
 	v := newView(out)
 	v.say("preheatd keeps hot Redis keys warm from Postgres. This demo takes about 40 seconds, " +
 		"runs on a Postgres and a Redis of its own, and measures every figure.")
-	d := &demo{binary: binary, view: v}
+	d := &demo{binary: binary, view: v, began: time.Now()}
 	defer func() { err = errors.Join(err, d.close()) }()
 	if err := d.open(ctx); err != nil {
 		return report, err
@@ -92,7 +92,7 @@ func (d *demo) play(ctx context.Context, script script) (err error) {
 
 func (d *demo) beginMeasuring(ctx context.Context) (err error) {
 	d.app.sceneAge.Store(0)
-	d.from, err = d.counters(ctx)
+	d.from, err = d.totals(ctx)
 	return err
 }
 
@@ -101,7 +101,7 @@ func (d *demo) measure(ctx context.Context, after time.Duration) error {
 	if err := pause.For(ctx, after); err != nil {
 		return err
 	}
-	to, err := d.counters(ctx)
+	to, err := d.totals(ctx)
 	if err != nil {
 		return err
 	}

@@ -8,7 +8,7 @@ import (
 	"net/url"
 	"os/exec"
 	"slices"
-	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgxpool"
@@ -30,21 +30,19 @@ const (
 type demo struct {
 	binary  string
 	view    *view
+	began   time.Time
 	env     []string // points preheatd at the servers; flags would show the password in the process list
 	app     application
 	closers []func() error
 
-	scene Scene    // the one being played
-	from  counters // where its figures begin
+	scene Scene   // the one being played
+	from  Figures // the totals at which its figures begin
 
-	mu       sync.Mutex // the panel reads replicas while a scene changes them
-	replicas []replica
+	// By position in replicaNames, and nil until started. The panel reads them while a scene starts them.
+	replicas [len(replicaNames)]atomic.Pointer[throwaway.Server]
 }
 
-type replica struct {
-	*throwaway.Server
-	name string
-}
+var replicaNames = [...]string{"a", "b", "c"}
 
 func (d *demo) open(ctx context.Context) (err error) {
 	postgres, err := d.serve(ctx, throwaway.PostgresSpec("shared_preload_libraries=pg_stat_statements"))
@@ -117,43 +115,40 @@ func (d *demo) start(args ...string) (wait func(context.Context) ([]byte, error)
 	}, nil
 }
 
-func (d *demo) startReplica(ctx context.Context, name string) error {
-	server, err := d.serve(ctx, throwaway.Spec{
-		Name: "replica " + name, URL: url.URL{Scheme: "http", Path: "/"}, Env: d.env,
-		Command: func(port int) []string {
-			return []string{d.binary, "run", "--name", name, "--tick", tick.String(), "--listen", fmt.Sprint("127.0.0.1:", port)}
-		},
-		ReadyLog: "\tstarted\t",
-	})
-	if err != nil {
-		return err
+func (d *demo) startReplicas(ctx context.Context) error {
+	for i, name := range replicaNames {
+		replica, err := d.serve(ctx, throwaway.Spec{
+			Name: "replica " + name, URL: url.URL{Scheme: "http", Path: "/"}, Env: d.env,
+			Command: func(port int) []string {
+				return []string{d.binary, "run", "--name", name, "--tick", tick.String(), "--listen", fmt.Sprint("127.0.0.1:", port)}
+			},
+			ReadyLog: "\tstarted\t",
+		})
+		if err != nil {
+			return err
+		}
+		d.replicas[i].Store(replica)
 	}
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	d.replicas = append(d.replicas, replica{Server: server, name: name})
 	return nil
 }
 
-func (d *demo) killReplica(name string) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	for _, r := range d.replicas {
-		if r.name == name {
-			r.Kill()
+// started yields the name and the server of each replica that has been started.
+func (d *demo) started(yield func(string, *throwaway.Server) bool) {
+	for i, name := range replicaNames {
+		if replica := d.replicas[i].Load(); replica == nil || !yield(name, replica) {
+			return
 		}
 	}
 }
 
 // statusPage is the address of a replica that is alive, or "".
-func (d *demo) statusPage() string {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	for _, r := range slices.Backward(d.replicas) {
-		if r.Running() {
-			return r.URL()
+func (d *demo) statusPage() (page string) {
+	for _, replica := range d.started {
+		if replica.Running() {
+			page = replica.URL()
 		}
 	}
-	return ""
+	return page
 }
 
 func (d *demo) coord() *coord.Coord { return coord.New(d.app.rdb, coord.DefaultPrefix) }

@@ -32,24 +32,21 @@ func (f Figures) summary() string {
 		f.hitPercent(), f.OldestSeconds, f.perSecond(f.Queries), f.perSecond(f.Rows))
 }
 
-// counters is the counters at one moment.
-type counters struct {
-	at                                   time.Time
-	hits, misses, expired, queries, rows int64
-}
-
-func (d *demo) counters(ctx context.Context) (r counters, err error) {
+// totals is the counts since the demo began.
+func (d *demo) totals(ctx context.Context) (f Figures, err error) {
 	err = d.app.db.QueryRow(ctx, `SELECT coalesce(sum(calls), 0), coalesce(sum(rows), 0) FROM pg_stat_statements WHERE query ~ $1`,
-		`SELECT[^;]*FROM shop\M`).Scan(&r.queries, &r.rows)
-	r.at, r.hits, r.misses, r.expired = time.Now(), d.app.hits.Load(), d.app.misses.Load(), d.app.expired.Load()
-	return r, err
+		`SELECT[^;]*FROM shop\M`).Scan(&f.Queries, &f.Rows)
+	f.Seconds, f.Misses, f.Expired = time.Since(d.began).Seconds(), d.app.misses.Load(), d.app.expired.Load()
+	f.Reads = f.Misses + d.app.hits.Load()
+	return f, err
 }
 
-func (r counters) since(from counters, oldestMillis int64) Figures {
-	hits, misses := r.hits-from.hits, r.misses-from.misses
+// since is what lies between two totals.
+func (f Figures) since(from Figures, oldestMillis int64) Figures {
+	reads, misses := f.Reads-from.Reads, f.Misses-from.Misses
 	return Figures{
-		Seconds: r.at.Sub(from.at).Seconds(), Reads: hits + misses, Misses: misses, Expired: r.expired - from.expired,
-		HitRate: float64(hits) / float64(max(1, hits+misses)), OldestSeconds: float64(oldestMillis) / 1000,
-		Queries: r.queries - from.queries, Rows: r.rows - from.rows,
+		Seconds: f.Seconds - from.Seconds, Reads: reads, Misses: misses, Expired: f.Expired - from.Expired,
+		HitRate: float64(reads-misses) / float64(max(1, reads)), OldestSeconds: float64(oldestMillis) / 1000,
+		Queries: f.Queries - from.Queries, Rows: f.Rows - from.Rows,
 	}
 }

@@ -1,6 +1,7 @@
 package demo
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -19,10 +20,10 @@ const (
 func (d *demo) watch(ctx context.Context) {
 	defer d.view.show(nil)
 	var history []Figures
-	last, err := d.counters(ctx)
+	last, err := d.totals(ctx)
 	for err == nil && pause.For(ctx, panelEvery) == nil {
-		var now counters
-		if now, err = d.counters(ctx); err != nil {
+		now, err := d.totals(ctx)
+		if err != nil {
 			return // the scene meets the same error, and reports it
 		}
 		history = append(history[max(0, len(history)-chartPoints+1):], now.since(last, d.app.panelAge.Swap(0)))
@@ -55,23 +56,18 @@ func (d *demo) panel(history []Figures, runner string) []string {
 }
 
 func (d *demo) describeReplicas(runner string) string {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if len(d.replicas) == 0 {
-		return "none yet"
-	}
 	var states []string
-	for _, r := range d.replicas {
+	for name, replica := range d.started {
 		switch {
-		case !r.Running():
-			states = append(states, r.name+" is dead")
-		case r.name == runner:
-			states = append(states, r.name+" runs the list")
+		case !replica.Running():
+			states = append(states, name+" is dead")
+		case name == runner:
+			states = append(states, name+" runs the list")
 		default:
-			states = append(states, r.name+" stands by")
+			states = append(states, name+" stands by")
 		}
 	}
-	return strings.Join(states, ", ")
+	return cmp.Or(strings.Join(states, ", "), "none yet")
 }
 
 // chart draws values as bars from zero to fullScale, or to the highest if that is more.

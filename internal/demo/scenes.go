@@ -53,10 +53,8 @@ func (d *demo) keepWarm(ctx context.Context) (string, error) {
 	if err := d.exec(ctx, sql); err != nil {
 		return "", err
 	}
-	for _, name := range []string{"a", "b", "c"} {
-		if err := d.startReplica(ctx, name); err != nil {
-			return "", err
-		}
+	if err := d.startReplicas(ctx); err != nil {
+		return "", err
 	}
 	d.view.tell("Each has a status page, such as " + d.statusPage())
 	if err := await(ctx, "every shop to be warm", func() (bool, error) {
@@ -139,7 +137,11 @@ func (d *demo) failover(ctx context.Context) (string, error) {
 		return "", err
 	}
 	d.view.tell(fmt.Sprintf("Replica %s holds the list's lock in Redis. It gets kill -9.", before.Runner))
-	d.killReplica(before.Runner)
+	for name, replica := range d.started {
+		if name == before.Runner {
+			replica.Kill()
+		}
+	}
 	killedAt, after := time.Now().UnixMilli(), before
 	if err := d.timeRecovery(ctx, "another replica to refresh a key", func() (_ bool, err error) {
 		after, err = d.report(ctx)

@@ -82,8 +82,8 @@ func getRange(f *Format, stored []byte) []byte {
 // shop returns a row with the named columns.
 func shop(names ...string) testRow {
 	columns := []Column{
-		{"id", KindInt, 64}, {"name", KindText, 0}, {"type_id", KindInt, 64}, {"avg_price", KindDecimal, 0},
-		{"note", KindText, 0}, {"update_time", KindTimestamp, 0}, {"seen_at", KindTimestampTZ, 0},
+		{"id", KindInt}, {"name", KindText}, {"type_id", KindInt}, {"avg_price", KindDecimal},
+		{"note", KindText}, {"update_time", KindTimestamp}, {"seen_at", KindTimestampTZ},
 	}
 	cells := []Cell{
 		{Int: 7}, {Text: []byte("青石茶馆")}, {Int: 2}, {Text: []byte("38.50")},
@@ -99,7 +99,7 @@ func shop(names ...string) testRow {
 }
 
 func single(kind Kind, text string) testRow {
-	return testRow{[]Column{{"id", KindInt, 32}, {"doc", kind, 0}}, []Cell{{Int: 7}, {Text: []byte(text)}}, "doc"}
+	return testRow{[]Column{{"id", KindInt}, {"doc", kind}}, []Cell{{Int: 7}, {Text: []byte(text)}}, "doc"}
 }
 
 func encodeRow(t testing.TB, f *Format, row testRow) []byte {

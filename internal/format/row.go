@@ -30,7 +30,6 @@ const (
 type Column struct {
 	Name string
 	Kind Kind
-	Bits int // 16, 32 or 64 for KindInt
 }
 
 // Cell is one column of one row.

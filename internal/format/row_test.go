@@ -41,7 +41,7 @@ func TestRawRowsEqualRowToJSON(t *testing.T) {
 		{`'-infinity'::timestamp`, KindTimestamp, Cell{Int: math.MinInt64}},
 	} {
 		want := rig.Value[string](t, database, `SELECT row_to_json(r)::text FROM (SELECT 7 AS id, `+c.sql+` AS "a""b") r`)
-		row := testRow{Columns: []Column{{"id", KindInt, 32}, {`a"b`, c.kind, 0}}, Cells: []Cell{{Int: 7}, c.cell}}
+		row := testRow{Columns: []Column{{"id", KindInt}, {`a"b`, c.kind}}, Cells: []Cell{{Int: 7}, c.cell}}
 		assert.Equal(t, want, string(encodeRow(t, raw, row)))
 	}
 }
@@ -60,7 +60,7 @@ func TestRowsFollowTheFormat(t *testing.T) {
 		{`"$data times=iso"`, shanghai, times, `{"update_time":"2030-01-01T01:15:00.000Z","seen_at":"2030-01-02T03:04:05.123Z"}`},
 		{`"$data times=offset"`, "America/St_Johns", shop("seen_at"), `{"seen_at":"2030-01-01T23:34:05.123-03:30"}`},
 		{`"$data camel"`, shanghai, shop("seen_at"), `{"seenAt":"2030-01-02T03:04:05.123456+00:00"}`},
-		{`"$data times=decimal-seconds"`, "", testRow{Columns: []Column{{"t", KindTimestampTZ, 0}}, Cells: []Cell{{Int: -1500_001}}}, `{"t":-1.501}`},
+		{`"$data times=decimal-seconds"`, "", testRow{Columns: []Column{{"t", KindTimestampTZ}}, Cells: []Cell{{Int: -1500_001}}}, `{"t":-1.501}`},
 		{`"$data class=a.B wrap:avg_price=a.D wrap:note=a.S"`, "", shop("avg_price", "note"), `{"@class":"a.B","avg_price":["a.D",38.50],"note":null}`},
 		{`"$data wrap=a.B"`, "", shop("id"), `["a.B",{"id":7}]`},
 		{`"$data class=a.B wrap=a.L"`, "", single(KindJSON, ` [{"id":7}, { }, 1]`), `["a.L",[{"@class":"a.B","id":7},{"@class":"a.B" },1]]`},
@@ -88,7 +88,7 @@ func TestANullValueColumnIsNoRow(t *testing.T) {
 }
 
 func TestColumnsThatCannotBeWritten(t *testing.T) {
-	columns := append(shop("id", "type_id", "seen_at").Columns, Column{"typeId", KindInt, 32})
+	columns := append(shop("id", "type_id", "seen_at").Columns, Column{"typeId", KindInt})
 	for _, c := range []struct{ format, valueColumn, reason string }{
 		{"raw", "doc", `"doc" is not among the query's columns: id, type_id, seen_at, typeId`},
 		{"hutool", "", `two fields named "typeId"`},

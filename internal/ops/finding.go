@@ -9,6 +9,8 @@ import (
 	"github.com/preheatd/preheatd/casscript"
 	"github.com/preheatd/preheatd/internal/format"
 	"github.com/preheatd/preheatd/internal/plain"
+	"github.com/preheatd/preheatd/internal/policy"
+	"github.com/preheatd/preheatd/rebuild"
 )
 
 const (
@@ -97,6 +99,21 @@ func newFinding(id, key, outcome string, cause error) Finding {
 	f := Finding{ID: id, Key: key, Outcome: outcome}
 	if cause != nil {
 		f.Cause = cause.Error()
+	}
+	return f
+}
+
+// describe sets a key's bytes beside those that a refresh would write.
+func describe(job *rebuild.Job, c *Comparison) Finding {
+	f := newFinding(c.ID, c.Key.Name, c.Outcome.String(), c.Err)
+	f.Current = Current(c.Key.Stored)
+	if c.Outcome == policy.Changed {
+		f.Differences = c.Differences()
+	}
+	// A foreign key's row may have failed to load, which would look like no row.
+	if c.Outcome != policy.Failed && (c.Outcome != policy.Foreign || c.Data != nil) {
+		value, _, _ := job.Rules.Put(c.Data, job.Now())
+		f.Proposed = ExcerptOf(value)
 	}
 	return f
 }

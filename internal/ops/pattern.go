@@ -14,14 +14,14 @@ import (
 	"github.com/preheatd/preheatd/rebuild"
 )
 
-func (t Validator) checkPattern(list hotkeys.List, report *Report) error {
-	own := t.Engine.Coord
+func (v Validator) checkPattern(list hotkeys.List, report *Report) error {
+	own := v.Engine.Coord
 	for _, key := range []string{own.LockKey(coord.Shard{List: list.Name}), own.FollowLockKey(), own.Prefix()} {
 		if _, fits := list.KeyPattern.ID(key); fits {
 			return fmt.Errorf("the key pattern %q would reach preheatd's own keys, which begin with %q", list.KeyPattern, own.Prefix())
 		}
 	}
-	for _, other := range t.Lists {
+	for _, other := range v.Lists {
 		if other.Name != list.Name && other.KeyPattern.Overlaps(list.KeyPattern) {
 			report.warn("the key pattern overlaps %q of list %q: no key may be in both lists", other.KeyPattern, other.Name)
 		}
@@ -36,13 +36,13 @@ const (
 )
 
 // liveIDs returns the ids of some keys that fit the list's pattern, and no more specific one.
-func (t Validator) liveIDs(ctx context.Context, list hotkeys.List) (ids []string, err error) {
+func (v Validator) liveIDs(ctx context.Context, list hotkeys.List) (ids []string, err error) {
 	var mu sync.Mutex
 	collect := func(keys []string) (enough bool) {
 		mu.Lock()
 		defer mu.Unlock()
 		for _, key := range keys {
-			if id, fits := list.KeyPattern.ID(key); fits && len(ids) < rebuild.SampleSize && !t.claimed(key, list) {
+			if id, fits := list.KeyPattern.ID(key); fits && len(ids) < rebuild.SampleSize && !v.claimed(key, list) {
 				ids = append(ids, id)
 			}
 		}
@@ -62,7 +62,7 @@ func (t Validator) liveIDs(ctx context.Context, list hotkeys.List) (ids []string
 		}
 		return nil
 	}
-	switch rdb := t.Redis.(type) {
+	switch rdb := v.Redis.(type) {
 	case *redis.ClusterClient:
 		err = rdb.ForEachMaster(ctx, scan)
 	case *redis.Client:
@@ -72,8 +72,8 @@ func (t Validator) liveIDs(ctx context.Context, list hotkeys.List) (ids []string
 	return slices.Compact(ids), err // SCAN may repeat a key
 }
 
-func (t Validator) claimed(key string, list hotkeys.List) bool {
-	return strings.HasPrefix(key, t.Engine.Coord.Prefix()) || slices.ContainsFunc(t.Lists, func(other hotkeys.List) bool {
+func (v Validator) claimed(key string, list hotkeys.List) bool {
+	return strings.HasPrefix(key, v.Engine.Coord.Prefix()) || slices.ContainsFunc(v.Lists, func(other hotkeys.List) bool {
 		_, fits := other.KeyPattern.ID(key)
 		return fits && other.KeyPattern.Specificity() > list.KeyPattern.Specificity()
 	})

@@ -1,19 +1,21 @@
-// Package ops tries a list against Postgres and Redis before it is
-// registered. It changes nothing in either.
+// Package ops does the work of the commands that warm, verify and expire a
+// list's keys, and that validate a list before it is registered.
 package ops
 
 import (
 	"context"
+	"errors"
 	"fmt"
-	"strconv"
 
 	"github.com/redis/go-redis/v9"
 
 	"github.com/preheatd/preheatd/hotkeys"
+	"github.com/preheatd/preheatd/internal/format/learn"
+	"github.com/preheatd/preheatd/internal/load"
 	"github.com/preheatd/preheatd/rebuild"
 )
 
-// Validator is the servers, and the other lists, that a list is tried against.
+// Validator is the servers, and the other lists, that a list is tried against. It changes nothing.
 type Validator struct {
 	Engine *rebuild.Engine
 	Redis  redis.UniversalClient
@@ -33,41 +35,41 @@ func (r *Report) warn(format string, args ...any) {
 }
 
 // Static makes the checks that need no server.
-func (t Validator) Static(list hotkeys.List) (Report, error) {
+func (v Validator) Static(list hotkeys.List) (Report, error) {
 	report := Report{Warnings: []string{}}
-	if _, err := t.Engine.Job(list); err != nil {
+	if _, err := v.Engine.Job(list); err != nil {
 		return report, err
 	}
-	return report, t.checkPattern(list, &report)
+	return report, v.checkPattern(list, &report)
 }
 
 // Run returns an error if the list cannot work, or would do harm. sampleID may be empty.
-func (t Validator) Run(ctx context.Context, list hotkeys.List, sampleID string) (Report, error) {
-	report, err := t.Static(list)
+func (v Validator) Run(ctx context.Context, list hotkeys.List, sampleID string) (Report, error) {
+	report, err := v.Static(list)
 	if err != nil {
 		return report, err
 	}
 	uncapped := list
 	uncapped.MaxKeysPerSecond = 0 // booking on the cap is a write
-	job, err := t.Engine.Job(uncapped)
+	job, err := v.Engine.Job(uncapped)
 	if err != nil {
 		return report, err
 	}
 	if err := job.Rows.Source.Check(ctx); err != nil {
 		return report, err
 	}
-	ids, err := t.Engine.IDs.Read(ctx, list)
+	ids, err := v.Engine.IDs.Read(ctx, list)
 	if err == nil {
-		err = t.Engine.IDs.CheckCollisions(ctx, list, ids, t.Lists)
+		err = v.Engine.IDs.CheckCollisions(ctx, list, ids, v.Lists)
 	}
 	if err != nil {
 		return report, err
 	}
-	found, err := t.gather(ctx, job, ids, sampleID)
-	if err == nil {
-		err = found.judge(&report)
+	found := sample{job: job}
+	if err := found.gather(ctx, v, ids, sampleID); err != nil {
+		return report, err
 	}
-	if err != nil {
+	if err := found.judge(&report); err != nil {
 		return report, err
 	}
 	report.Load = loadOf(list, ids.Len())
@@ -77,43 +79,39 @@ func (t Validator) Run(ctx context.Context, list hotkeys.List, sampleID string) 
 	if list.KeyPattern.Single() {
 		return report, nil // it finds no rows by id, and runs once a period
 	}
-	return report, checkPlan(ctx, found.query, found.planID(), &report)
+	id := found.seen[0]
+	if found.example != nil {
+		id = found.example.ID
+	}
+	return report, checkPlan(ctx, v.Engine.Query(list), id, &report)
 }
 
-const guessedIDs = 10
+// Learn derives the list's format from a key that the application wrote, and returns the key's id too.
+func (v Validator) Learn(ctx context.Context, list hotkeys.List, key string) (learned, id string, err error) {
+	id, fits := list.KeyPattern.ID(key)
+	if !fits {
+		return "", "", fmt.Errorf("the key does not fit the key pattern %q", list.KeyPattern)
+	}
+	now, err := v.Engine.Store.Now(ctx)
+	if err != nil {
+		return "", "", err
+	}
+	live := v.Engine.Store.Capture(ctx, []string{key})[0]
+	if live.Err != nil {
+		return "", "", live.Err
+	}
+	if !live.Present() {
+		return "", "", errors.New("the key is not in Redis; have the application write it first")
+	}
 
-// gather compares a sample of keys with their rows: the list's own ids, and those of live keys.
-func (t Validator) gather(ctx context.Context, job *rebuild.Job, ids *hotkeys.IDSet, sampleID string) (*evidence, error) {
-	found := &evidence{job: job, query: t.Engine.Query(job.List)}
-	own := ids.Sample(rebuild.SampleSize)
-	if sampleID != "" && !job.List.KeyPattern.Single() {
-		if err := found.compare(ctx, []string{sampleID}, true); err != nil {
-			return nil, err
-		}
-		if found.sample == nil && found.failure == nil {
-			return nil, fmt.Errorf("the query finds no row for id %q", sampleID)
-		}
+	columns, records, err := load.Records(ctx, v.Engine.Query(list), id)
+	if err != nil {
+		return "", "", err
 	}
-	if err := found.compare(ctx, own, true); err != nil || job.List.KeyPattern.Single() {
-		return found, err
+	row := learn.Row{ValueColumn: list.ValueColumn, Columns: columns, Cells: records[0]}
+	learned, err = learn.Format(live.Value, row, now, list.TimeZone)
+	if row.Cells == nil {
+		id = "" // no sample
 	}
-	live, err := t.liveIDs(ctx, job.List)
-	if redis.IsPermissionError(err) {
-		found.unscanned, err = true, nil
-	}
-	if err == nil {
-		err = found.compare(ctx, live, false)
-	}
-	if err == nil && found.sample == nil {
-		// Most ids are serial numbers. If these are not, the query has at least been run.
-		guesses := make([]string, guessedIDs)
-		for i := range guesses {
-			guesses[i] = strconv.Itoa(i + 1)
-		}
-		err = found.compare(ctx, guesses, false)
-	}
-	if err == nil && found.sample == nil {
-		found.blameQuery(ctx)
-	}
-	return found, err
+	return learned, id, err
 }

@@ -8,44 +8,8 @@ import (
 
 	"github.com/preheatd/preheatd/hotkeys"
 	"github.com/preheatd/preheatd/internal/pause"
-	"github.com/preheatd/preheatd/internal/policy"
 	"github.com/preheatd/preheatd/rebuild"
 )
-
-// Verdict is how a key stands to its row.
-type Verdict string
-
-// The verdicts.
-const (
-	Matches     Verdict = "matches"
-	Differs     Verdict = "different"
-	RowGone     Verdict = "row_gone"     // the key holds a row that Postgres lacks
-	RowAppeared Verdict = "row_appeared" // the key says that there is no row
-	KeyAbsent   Verdict = "absent"       // and there is a row
-	KeyForeign  Verdict = "foreign"
-	Unverified  Verdict = "failed"
-	// Changing is a key that differed at every read, and held other data each time.
-	Changing Verdict = "changing"
-)
-
-// Verdict is that of a single read.
-func (c *Comparison) Verdict() Verdict {
-	switch {
-	case c.Outcome == policy.Foreign:
-		return KeyForeign
-	case c.Outcome == policy.Failed || c.Outcome == policy.Retry:
-		return Unverified
-	case c.agrees:
-		return Matches
-	case c.Data == nil:
-		return RowGone
-	case c.Key.Kind == policy.KindAbsent:
-		return KeyAbsent
-	case c.Key.Kind == policy.KindNoRow:
-		return RowAppeared
-	}
-	return Differs
-}
 
 // VerifyOptions adjust [Verify].
 type VerifyOptions struct {

@@ -1,6 +1,7 @@
 package ops
 
 import (
+	"cmp"
 	"context"
 	"sync"
 
@@ -12,38 +13,24 @@ import (
 
 // walk cuts the positions up to total into batches, and works on several at a
 // time. It stops at the first error.
-func walk(ctx context.Context, keys *rebuild.Keys, total, workers int, work func(ctx context.Context, from, to int) error) error {
-	var mu sync.Mutex
-	next := 0
-	step := func(ctx context.Context) (more bool, err error) {
-		mu.Lock()
-		from := next
-		next = min(total, from+keys.BatchSize())
-		to := next
-		mu.Unlock()
-		if from < to {
-			err = work(ctx, from, to)
-		}
-		if ctx.Err() != nil {
-			err = context.Cause(ctx)
-		}
-		return to < total && err == nil, err
+func walk(parent context.Context, keys *rebuild.Keys, total, workers int, work func(ctx context.Context, from, to int) error) error {
+	if total == 0 {
+		return nil
 	}
 	// One batch goes first, to learn the size of the values.
-	if more, err := step(ctx); !more {
-		return err
+	next := min(total, keys.BatchSize())
+	if err := work(parent, 0, next); err != nil {
+		return cmp.Or(context.Cause(parent), err)
 	}
-	group, ctx := errgroup.WithContext(ctx)
-	for range max(1, workers) {
-		group.Go(func() error {
-			for {
-				if more, err := step(ctx); !more {
-					return err
-				}
-			}
-		})
+	group, ctx := errgroup.WithContext(parent)
+	group.SetLimit(max(1, workers))
+	for next < total && ctx.Err() == nil {
+		from, to := next, min(total, next+keys.BatchSize())
+		group.Go(func() error { return work(ctx, from, to) })
+		next = to
 	}
-	return group.Wait()
+	err := group.Wait()
+	return cmp.Or(context.Cause(parent), err)
 }
 
 // compareEach passes each id's comparison and position to visit, one call at a

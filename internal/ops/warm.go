@@ -28,6 +28,16 @@ func (s *Summary) Ended() (ended int) {
 	return ended
 }
 
+func (s *Summary) add(ending rebuild.Ending) {
+	s.Counts[ending.Outcome]++
+	if ending.Replaces != policy.Skipped {
+		s.Counts[ending.Replaces]--
+	}
+	if ending.Err != nil && len(s.Problems) < problemsKept {
+		s.Problems = append(s.Problems, ending)
+	}
+}
+
 // Warm writes every id of the scope, due or not, and returns when its fills have
 // settled. It calls progress after each batch. With an error, some ids were not reached.
 func Warm(ctx context.Context, engine *rebuild.Engine, job *rebuild.Job, scope hotkeys.Scope, workers int, progress func(*Summary)) (summary Summary, err error) {
@@ -48,13 +58,7 @@ func warm(parent context.Context, job *rebuild.Job, scope hotkeys.Scope, workers
 	writer := rebuild.Writer{Job: job, Workers: workers, Feed: scope.Feed(ctx, stop)}
 	writer.OnBatch = func(_ *rebuild.Batch, ended []rebuild.Ending, settling int) {
 		for _, ending := range ended {
-			summary.Counts[ending.Outcome]++
-			if ending.Replaces != policy.Skipped {
-				summary.Counts[ending.Replaces]--
-			}
-			if ending.Err != nil && len(summary.Problems) < problemsKept {
-				summary.Problems = append(summary.Problems, ending)
-			}
+			summary.add(ending)
 		}
 		summary.Settling = settling
 		progress(summary)
@@ -64,4 +68,23 @@ func warm(parent context.Context, job *rebuild.Job, scope hotkeys.Scope, workers
 		summary.Total = summary.Ended()
 	}
 	return err
+}
+
+// Preview is [Warm] without the writes. With the counts it returns up to
+// examples keys, unchanged ones last and fills before them. It calls progress
+// with the number of ids done.
+func Preview(ctx context.Context, job *rebuild.Job, ids *hotkeys.IDSet, workers, examples int, progress func(done int)) (Summary, []Finding, error) {
+	summary, shown := Summary{Total: ids.Len()}, []Finding{}
+	err := compareEach(ctx, job, ids.Len(), workers, ids.At, func(rank int, c *Comparison) {
+		summary.add(rebuild.Ending{ID: c.ID, Outcome: c.Outcome, Err: c.Err})
+		switch c.Outcome {
+		case policy.Filled:
+			rank += ids.Len()
+		case policy.Unchanged:
+			rank += 2 * ids.Len()
+		}
+		shown = keepFirst(shown, examples, rank, func() Finding { return describe(job, c) })
+		progress(summary.Ended())
+	})
+	return summary, shown, err
 }

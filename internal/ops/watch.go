@@ -3,6 +3,7 @@ package ops
 import (
 	"context"
 	"errors"
+	"sync"
 	"time"
 
 	"github.com/preheatd/preheatd/hotkeys"
@@ -18,18 +19,17 @@ const watchEvery = 500 * time.Millisecond
 // changes. The error is then [ErrEdited], also if work had just finished.
 func WhileUnedited(parent context.Context, registry *hotkeys.Registry, list hotkeys.List, work func(context.Context) error) error {
 	ctx, stop := context.WithCancelCause(parent)
-	watched := make(chan struct{})
-	go func() {
-		defer close(watched)
+	var watcher sync.WaitGroup
+	watcher.Go(func() {
 		for pause.For(ctx, watchEvery) == nil {
 			if edited(ctx, registry, list) {
 				stop(ErrEdited)
 			}
 		}
-	}()
+	})
 	err := work(ctx)
 	stop(nil)
-	<-watched
+	watcher.Wait()
 	if err == nil && edited(parent, registry, list) {
 		return ErrEdited
 	}

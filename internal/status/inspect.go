@@ -103,12 +103,18 @@ func Key(ctx context.Context, engine *rebuild.Engine, key string) (*Diagnosis, e
 	if err != nil {
 		return d, err
 	}
-	list, membersErr := d.chooseList(ctx, engine, lists)
-	if list == nil {
+	lists = slices.DeleteFunc(lists, func(l hotkeys.List) bool {
+		id, fits := l.KeyPattern.ID(key)
+		return !fits || len(id) > hotkeys.MaxIDBytes
+	})
+	if len(lists) == 0 {
 		return d, fmt.Errorf("no list's key pattern fits %q", key)
 	}
+	list, registered, membersErr := chooseList(ctx, engine, lists, key)
+	d.List, d.Registered = list.Name, registered
+	d.ID, _ = list.KeyPattern.ID(key)
 
-	uncapped := *list
+	uncapped := list
 	uncapped.MaxKeysPerSecond = 0 // one row must not queue behind the backlog that it explains
 	job, err := engine.Job(uncapped)
 	if err != nil {
@@ -118,29 +124,16 @@ func Key(ctx context.Context, engine *rebuild.Engine, key string) (*Diagnosis, e
 	comparisons, loadErr := ops.Compare(ctx, job, []string{d.ID})
 	c := &comparisons[0]
 	d.noteComparison(c, loadErr, job.Now())
-	boardErr := d.explain(ctx, engine.Coord, *list, c)
+	reportErr := d.explain(ctx, engine.Coord, list, c)
 	if c.Outcome == policy.Failed {
 		loadErr = c.Err
 	}
-	return d, cmp.Or(loadErr, membersErr, boardErr)
+	return d, cmp.Or(loadErr, membersErr, reportErr)
 }
 
 // chooseList prefers a list that has the key's id, and then the most specific pattern.
-func (d *Diagnosis) chooseList(ctx context.Context, engine *rebuild.Engine, lists []hotkeys.List) (*hotkeys.List, error) {
-	lists = slices.DeleteFunc(lists, func(l hotkeys.List) bool {
-		id, fits := l.KeyPattern.ID(d.Key)
-		return !fits || len(id) > hotkeys.MaxIDBytes
-	})
-	if len(lists) == 0 {
-		return nil, nil
-	}
+func chooseList(ctx context.Context, engine *rebuild.Engine, lists []hotkeys.List, key string) (_ hotkeys.List, registered *bool, failure error) {
 	slices.SortStableFunc(lists, func(a, b hotkeys.List) int { return b.KeyPattern.Specificity() - a.KeyPattern.Specificity() })
-	choose := func(list *hotkeys.List, registered *bool) *hotkeys.List {
-		d.List, d.Registered = list.Name, registered
-		d.ID, _ = list.KeyPattern.ID(d.Key)
-		return list
-	}
-	var failure error
 	// hot_keys is quick to ask, so every list's goes before any ids_query.
 	for _, withQuery := range []bool{false, true} {
 		for i, list := range lists {
@@ -149,19 +142,19 @@ func (d *Diagnosis) chooseList(ctx context.Context, engine *rebuild.Engine, list
 			} else if list.IDsQuery == "" {
 				continue
 			}
-			id, _ := list.KeyPattern.ID(d.Key)
+			id, _ := list.KeyPattern.ID(key)
 			ids, _ := hotkeys.IDSetOf(id) // its length has been checked
 			members, err := engine.IDs.Members(ctx, list, ids)
 			if members.Count > 0 {
-				return choose(&lists[i], new(true)), nil
+				return lists[i], new(true), nil
 			}
 			failure = cmp.Or(failure, err)
 		}
 	}
 	if failure != nil {
-		return choose(&lists[0], nil), failure
+		return lists[0], nil, failure
 	}
-	return choose(&lists[0], new(false)), nil
+	return lists[0], new(false), nil
 }
 
 func (d *Diagnosis) noteComparison(c *ops.Comparison, loadErr error, now int64) {

@@ -3,6 +3,7 @@
 package status
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -105,14 +106,14 @@ func WantsFollowing(list hotkeys.List) bool { return len(list.Follow) > 0 && !li
 func judge(list hotkeys.List, reports []coord.Report, follow coord.FollowReport, now int64) List {
 	l := List{Definition: list}
 	lastKeys := 0
-	for i, report := range reports {
-		lastKeys += report.Keys
-		if report.Until > now && !list.Paused {
-			l.Runners = append(l.Runners, report.Runner)
+	for i, r := range reports {
+		lastKeys += r.Keys
+		if r.Until > now && !list.Paused {
+			l.Runners = append(l.Runners, r.Runner)
 			continue
 		}
 		l.Unrun++
-		reports[i] = pastOf(report)
+		reports[i] = coord.Report{LastSuccess: r.LastSuccess, LastError: r.LastError, SafeLastError: r.SafeLastError, LastErrorAt: r.LastErrorAt}
 	}
 	slices.Sort(l.Runners)
 	l.Runners = slices.Compact(l.Runners)
@@ -169,4 +170,29 @@ func (l *List) state(now int64) State {
 
 func (l *List) refilling() bool {
 	return (l.Keys-l.Checked+l.Missing+l.Provisional)*refillingOneIn > l.Keys
+}
+
+// Sum returns the reports of a list's shards as one: counts and rates added, and the latest success and error.
+func Sum(reports []coord.Report) (sum coord.Report) {
+	for _, r := range reports {
+		sum.Keys += r.Keys
+		sum.Unchecked += r.Unchecked
+		sum.Missing += r.Missing
+		sum.NoRow += r.NoRow
+		sum.Provisional += r.Provisional
+		sum.Foreign += r.Foreign
+		sum.Failing += r.Failing
+		sum.Ahead += r.Ahead
+		sum.Overdue += r.Overdue
+		sum.Backlog += r.Backlog
+		sum.Rate += r.Rate
+		sum.Throttled = sum.Throttled || r.Throttled
+		sum.Broken, sum.SafeBroken = cmp.Or(sum.Broken, r.Broken), cmp.Or(sum.SafeBroken, r.SafeBroken)
+		sum.Troubles = append(sum.Troubles, r.Troubles...)
+		sum.LastSuccess = max(sum.LastSuccess, r.LastSuccess)
+		if r.LastErrorAt > sum.LastErrorAt {
+			sum.LastError, sum.SafeLastError, sum.LastErrorAt = r.LastError, r.SafeLastError, r.LastErrorAt
+		}
+	}
+	return sum
 }

@@ -30,7 +30,7 @@ var updated = time.Date(2030, 1, 1, 1, 15, 7, 250_999_000, time.UTC)
 func shop() learn.Row {
 	return learn.Row{
 		Columns: []format.Column{
-			{Name: "id", Kind: format.KindInt, Bits: 64},
+			{Name: "id", Kind: format.KindInt},
 			{Name: "name", Kind: format.KindText},
 			{Name: "avg_price", Kind: format.KindDecimal},
 			{Name: "update_time", Kind: format.KindTimestampTZ},

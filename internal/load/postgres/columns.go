@@ -9,26 +9,26 @@ import (
 	"github.com/preheatd/preheatd/internal/format"
 )
 
-// nativeColumns are the types that Go turns into JSON. That costs a fraction of
+// nativeKinds are the types that Go turns into JSON. That costs a fraction of
 // row_to_json, and not on the database. Postgres's to_json does all the others.
-var nativeColumns = map[uint32]format.Column{
-	pgtype.Int2OID:        {Kind: format.KindInt, Bits: 16},
-	pgtype.Int4OID:        {Kind: format.KindInt, Bits: 32},
-	pgtype.Int8OID:        {Kind: format.KindInt, Bits: 64},
-	pgtype.BoolOID:        {Kind: format.KindBool},
-	pgtype.Float4OID:      {Kind: format.KindFloat},
-	pgtype.Float8OID:      {Kind: format.KindFloat},
-	pgtype.NumericOID:     {Kind: format.KindDecimal},
-	pgtype.TextOID:        {Kind: format.KindText},
-	pgtype.VarcharOID:     {Kind: format.KindText},
-	pgtype.BPCharOID:      {Kind: format.KindText},
-	pgtype.NameOID:        {Kind: format.KindText},
-	pgtype.UUIDOID:        {Kind: format.KindText},
-	pgtype.ByteaOID:       {Kind: format.KindBytes},
-	pgtype.JSONOID:        {Kind: format.KindJSON},
-	pgtype.JSONBOID:       {Kind: format.KindJSON},
-	pgtype.TimestampOID:   {Kind: format.KindTimestamp},
-	pgtype.TimestamptzOID: {Kind: format.KindTimestampTZ},
+var nativeKinds = map[uint32]format.Kind{
+	pgtype.Int2OID:        format.KindInt,
+	pgtype.Int4OID:        format.KindInt,
+	pgtype.Int8OID:        format.KindInt,
+	pgtype.BoolOID:        format.KindBool,
+	pgtype.Float4OID:      format.KindFloat,
+	pgtype.Float8OID:      format.KindFloat,
+	pgtype.NumericOID:     format.KindDecimal,
+	pgtype.TextOID:        format.KindText,
+	pgtype.VarcharOID:     format.KindText,
+	pgtype.BPCharOID:      format.KindText,
+	pgtype.NameOID:        format.KindText,
+	pgtype.UUIDOID:        format.KindText,
+	pgtype.ByteaOID:       format.KindBytes,
+	pgtype.JSONOID:        format.KindJSON,
+	pgtype.JSONBOID:       format.KindJSON,
+	pgtype.TimestampOID:   format.KindTimestamp,
+	pgtype.TimestamptzOID: format.KindTimestampTZ,
 }
 
 // wireFormat is binary wherever the text would depend on a setting, or need parsing.

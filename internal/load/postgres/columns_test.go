@@ -32,7 +32,7 @@ func TestRecordsOutlastTheirLoad(t *testing.T) {
 	columns, records, err := load.Records(t.Context(), query, ids...)
 	require.NoError(t, err)
 	require.Equal(t, []format.Column{
-		{Name: "id", Kind: format.KindInt, Bits: 32}, {Name: "name", Kind: format.KindText},
+		{Name: "id", Kind: format.KindInt}, {Name: "name", Kind: format.KindText},
 		{Name: "day", Kind: format.KindJSON}, {Name: "at", Kind: format.KindTimestampTZ},
 	}, columns)
 	for i, id := range ids[:300] {

@@ -38,7 +38,7 @@ type statement struct {
 	paramOIDs     []uint32
 	paramFormats  []int16
 	resultFormats []int16
-	bind          func(*pgx.Conn) ([][]byte, error)
+	bind          func(*pgx.Conn) ([]byte, error) // encodes the parameter
 }
 
 // guards runs before each statement, in its transaction. Under READ COMMITTED
@@ -71,9 +71,9 @@ func (db *DB) run(ctx context.Context, stmt statement, read func(*pgconn.ResultR
 }
 
 func (db *DB) runOn(ctx context.Context, conn *pgx.Conn, stmt statement, needed int64, read func(*pgconn.ResultReader) error) (err error) {
-	var params [][]byte
+	params := make([][]byte, len(stmt.paramOIDs)) // NULL, unless it is bound
 	if stmt.bind != nil {
-		if params, err = stmt.bind(conn); err != nil {
+		if params[0], err = stmt.bind(conn); err != nil {
 			return err
 		}
 	}

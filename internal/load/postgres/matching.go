@@ -90,7 +90,6 @@ func (q *Query) collatesLoosely(ctx context.Context, query selection) (loose boo
 		sql: `SELECT FROM pg_catalog.pg_collation WHERE NOT collisdeterministic AND oid::regcollation::text =
 			(SELECT pg_catalog.pg_collation_for(q.id) FROM (SELECT) one LEFT JOIN ` + query.firstColumnAs("id") + ` ON false)`,
 		speed: &q.speed, paramOIDs: query.paramOIDs,
-		bind: func(*pgx.Conn) ([][]byte, error) { return [][]byte{nil}, nil },
 	}
 	err = q.db.run(ctx, stmt, func(result *pgconn.ResultReader) error {
 		loose = result.NextRow()

@@ -35,17 +35,17 @@ func (q *Query) replan(ctx context.Context) (*plan, error) {
 	p := &plan{speed: &q.speed, fields: query.fields, formats: make([]int16, len(query.fields))}
 	selected := []string{"q.*"}
 	for i, field := range query.fields {
-		column, native := nativeColumns[field.DataTypeOID]
+		kind, native := nativeKinds[field.DataTypeOID]
 		source := i
 		if native {
-			p.formats[i] = wireFormat(column.Kind)
+			p.formats[i] = wireFormat(kind)
 		} else {
-			column.Kind, source = format.KindJSON, len(p.formats)
+			kind, source = format.KindJSON, len(p.formats)
 			p.formats = append(p.formats, pgtype.TextFormatCode)
 			selected = append(selected, "to_json("+qualified(field)+")")
 		}
-		column.Name = field.Name
-		p.columns, p.sources = append(p.columns, column), append(p.sources, source)
+		p.columns = append(p.columns, format.Column{Name: field.Name, Kind: kind})
+		p.sources = append(p.sources, source)
 	}
 	if err := q.planIDs(ctx, p, query); err != nil {
 		return nil, err
@@ -81,10 +81,7 @@ func (p *plan) statement(b *batch) statement {
 	stmt := statement{sql: p.sql, speed: p.speed, resultFormats: p.formats}
 	if p.matching != byNothing {
 		stmt.paramOIDs, stmt.paramFormats = []uint32{p.paramOID}, []int16{p.paramFormat}
-		stmt.bind = func(conn *pgx.Conn) ([][]byte, error) {
-			param, err := p.bind(conn, b)
-			return [][]byte{param}, err
-		}
+		stmt.bind = func(conn *pgx.Conn) ([]byte, error) { return p.bind(conn, b) }
 	}
 	return stmt
 }

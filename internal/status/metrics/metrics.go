@@ -3,9 +3,9 @@ package metrics
 
 import (
 	"context"
-	"maps"
 	"net/http"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -14,6 +14,7 @@ import (
 
 	"github.com/preheatd/preheatd/hotkeys"
 	"github.com/preheatd/preheatd/internal/coord"
+	"github.com/preheatd/preheatd/internal/policy"
 	"github.com/preheatd/preheatd/internal/status"
 	"github.com/preheatd/preheatd/rebuild"
 	"github.com/preheatd/preheatd/scheduler"
@@ -30,35 +31,23 @@ var (
 	paused    = describe("list_paused", "Whether the list is paused. Every registered list has this series.", "list")
 	shards    = describe("list_shards", "How many locks the list has.", "list")
 	locksHeld = describe("list_locks_held", "How many of the list's locks this replica holds.", "list")
+	refreshes = describe("refreshes_total", "Keys that this replica's batches have dealt with, by outcome.", "list", "outcome")
 	following = describe("list_following", "Whether commits are arriving for an unpaused list with follow.", "list")
 )
 
 // Only a list's runners export these, each for its own shards.
-var runnerGauges = []struct {
-	desc  *prometheus.Desc
-	value func(coord.Report) float64
-}{
-	{describe("keys", "Registered keys.", "list"),
-		func(r coord.Report) float64 { return float64(r.Keys) }},
-	{describe("keys_missing", "Keys that are absent from Redis, and not known to have no row.", "list"),
-		func(r coord.Report) float64 { return float64(r.Missing) }},
-	{describe("keys_overdue", "Keys that are past their logical expiry.", "list"),
-		func(r coord.Report) float64 { return float64(r.Overdue) }},
-	{describe("keys_foreign", "Keys that hold a value of another format, and are left alone.", "list"),
-		func(r coord.Report) float64 { return float64(r.Foreign) }},
-	{describe("keys_failing", "Keys whose last refresh failed.", "list"),
-		func(r coord.Report) float64 { return float64(r.Failing) }},
-	{describe("keys_ahead", "Keys that hold a counter which is ahead of the database.", "list"),
-		func(r coord.Report) float64 { return float64(r.Ahead) }},
-	{describe("keys_backlog", "Keys that are due, and waiting or under way.", "list"),
-		func(r coord.Report) float64 { return float64(r.Backlog) }},
-	{describe("list_broken", "Whether the list cannot work until someone changes something.", "list"),
-		func(r coord.Report) float64 { return oneIf(r.Broken != "") }},
-	{describe("list_throttled", "Whether max_keys_per_second is holding back due keys.", "list"),
-		func(r coord.Report) float64 { return oneIf(r.Throttled) }},
-	{describe("last_success_timestamp_seconds", "When a key of the list was last refreshed, or 0.", "list"),
-		func(r coord.Report) float64 { return float64(r.LastSuccess) / 1000 }},
-}
+var (
+	keys        = describe("keys", "Registered keys.", "list")
+	missing     = describe("keys_missing", "Keys that are absent from Redis, and not known to have no row.", "list")
+	overdue     = describe("keys_overdue", "Keys that are past their logical expiry.", "list")
+	foreign     = describe("keys_foreign", "Keys that hold a value of another format, and are left alone.", "list")
+	failing     = describe("keys_failing", "Keys whose last refresh failed.", "list")
+	ahead       = describe("keys_ahead", "Keys that hold a counter which is ahead of the database.", "list")
+	backlog     = describe("keys_backlog", "Keys that are due, and waiting or under way.", "list")
+	broken      = describe("list_broken", "Whether the list cannot work until someone changes something.", "list")
+	throttled   = describe("list_throttled", "Whether max_keys_per_second is holding back due keys.", "list")
+	lastSuccess = describe("last_success_timestamp_seconds", "When a key of the list was last refreshed, or 0.", "list")
+)
 
 const redisTimeout = time.Second
 
@@ -68,12 +57,27 @@ type Metrics struct {
 	replica func() *scheduler.Scheduler
 
 	mu      sync.Mutex
-	tallies map[string]*tally
+	batches map[string]*batchMetrics
+}
+
+// batchMetrics is what this replica's batches have done for one list.
+type batchMetrics struct {
+	outcomes [len(policy.Counts{})]atomic.Int64
+	loadTime prometheus.Histogram
+}
+
+func newBatchMetrics(list string) *batchMetrics {
+	return &batchMetrics{loadTime: prometheus.NewHistogram(prometheus.HistogramOpts{
+		Name:        "preheatd_load_duration_seconds",
+		Help:        "Time that a batch spent on the list's query.",
+		ConstLabels: prometheus.Labels{"list": list},
+		Buckets:     []float64{0.001, 0.005, 0.025, 0.1, 0.5, 2.5, 10},
+	})}
 }
 
 // New returns the metrics of a replica, which is nil until it has reached its servers.
 func New(version string, replica func() *scheduler.Scheduler) *Metrics {
-	return &Metrics{version: version, replica: replica, tallies: map[string]*tally{}}
+	return &Metrics{version: version, replica: replica, batches: map[string]*batchMetrics{}}
 }
 
 // Handler serves the metrics, with those of the Go runtime and the process.
@@ -86,27 +90,31 @@ func (m *Metrics) Handler() http.Handler {
 // Observe counts a batch.
 func (m *Metrics) Observe(list string, batch *rebuild.Batch) {
 	m.mu.Lock()
-	if m.tallies[list] == nil {
+	if m.batches[list] == nil {
 		m.track(m.replica().View().Lists)
 	}
-	t := m.tallies[list]
+	b := m.batches[list]
 	m.mu.Unlock()
-	if t != nil { // or else the list has just been removed
-		t.add(batch)
+	if b == nil { // the list has just been removed
+		return
+	}
+	for outcome, count := range batch.Counts() {
+		b.outcomes[outcome].Add(int64(count))
+	}
+	if batch.LoadTime > 0 {
+		b.loadTime.Observe(batch.LoadTime.Seconds())
 	}
 }
 
-// track keeps a tally for each of the lists, and for no other. The caller holds mu.
+// track keeps batch metrics for each of the lists, and for no other. The caller holds mu.
 func (m *Metrics) track(lists []hotkeys.List) {
-	kept := make(map[string]*tally, len(lists))
+	kept := make(map[string]*batchMetrics, len(lists))
 	for _, list := range lists {
-		t := m.tallies[list.Name]
-		if t == nil {
-			t = newTally(list.Name)
+		if kept[list.Name] = m.batches[list.Name]; kept[list.Name] == nil {
+			kept[list.Name] = newBatchMetrics(list.Name)
 		}
-		kept[list.Name] = t
 	}
-	m.tallies = kept
+	m.batches = kept
 }
 
 // Describe sends nothing, as the series come and go with the lists.
@@ -121,11 +129,8 @@ func (m *Metrics) Collect(out chan<- prometheus.Metric) {
 		view = replica.View()
 	}
 	m.track(view.Lists)
-	tallies := maps.Values(m.tallies) // track replaces the map, and never changes one
+	batches := m.batches // track replaces the map, and never changes one
 	m.mu.Unlock()
-	for t := range tallies {
-		t.collect(out)
-	}
 
 	gauge := func(desc *prometheus.Desc, label string, value float64) {
 		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, label)
@@ -141,6 +146,11 @@ func (m *Metrics) Collect(out chan<- prometheus.Metric) {
 	followReport := sync.OnceValue(func() coord.FollowReport { return readFollowReport(replica, view) })
 	for _, list := range view.Lists {
 		name := list.Name
+		out <- batches[name].loadTime
+		for outcome := range batches[name].outcomes {
+			count := float64(batches[name].outcomes[outcome].Load())
+			out <- prometheus.MustNewConstMetric(refreshes, prometheus.CounterValue, count, name, policy.Outcome(outcome).String())
+		}
 		gauge(paused, name, oneIf(list.Paused))
 		gauge(shards, name, float64(list.Shards))
 		gauge(locksHeld, name, float64(len(held[name])))
@@ -152,9 +162,16 @@ func (m *Metrics) Collect(out chan<- prometheus.Metric) {
 			continue
 		}
 		sum := status.Sum(held[name])
-		for _, g := range runnerGauges {
-			gauge(g.desc, name, g.value(sum))
-		}
+		gauge(keys, name, float64(sum.Keys))
+		gauge(missing, name, float64(sum.Missing))
+		gauge(overdue, name, float64(sum.Overdue))
+		gauge(foreign, name, float64(sum.Foreign))
+		gauge(failing, name, float64(sum.Failing))
+		gauge(ahead, name, float64(sum.Ahead))
+		gauge(backlog, name, float64(sum.Backlog))
+		gauge(broken, name, oneIf(sum.Broken != ""))
+		gauge(throttled, name, oneIf(sum.Throttled))
+		gauge(lastSuccess, name, float64(sum.LastSuccess)/1000)
 	}
 }
 

@@ -106,13 +106,13 @@ func (p *page) read(ctx context.Context, replica *scheduler.Scheduler) {
 	}
 }
 
-func (p *page) addPlots(ctx context.Context, b *coord.Coord) {
+func (p *page) addPlots(ctx context.Context, shared *coord.Coord) {
 	var shards []coord.Shard
 	for i := 0; i < len(p.Rows) && len(shards) < plottedShards; i++ {
 		list := p.Rows[i].Definition
 		shards = append(shards, coord.ShardsOf(list.Name, list.Shards)...)
 	}
-	histories, _ := b.Histories(ctx, shards) // the page serves without plots
+	histories, _ := shared.Histories(ctx, shards) // the page serves without plots
 	for i := 0; len(histories) > 0; i++ {
 		own := p.Rows[i].Definition.Shards
 		p.Rows[i].Plots = plot(histories[:own], p.Now)

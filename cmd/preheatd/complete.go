@@ -18,11 +18,11 @@ func (a *app) completeList(command *cobra.Command, _ []string, _ string) (names 
 	if flagsFromEnvironment(command.Flags()) != nil {
 		return nil, directive
 	}
-	registry, pool, err := a.openRegistry(ctx)
+	defer a.disconnect()
+	registry, _, err := a.openRegistry(ctx)
 	if err != nil {
 		return nil, directive
 	}
-	defer pool.Close()
 	lists, _ := registry.Lists(ctx)
 	for _, list := range lists {
 		names = append(names, cobra.CompletionWithDesc(plain.Line(list.Name), plain.Line(string(list.KeyPattern))))

@@ -35,7 +35,7 @@ It exits with 1 if a scene does not turn out as promised.`,
 			}
 			return err
 		},
-		RunE: action(func(ctx context.Context, _ []string) error { return a.demo(ctx) }),
+		RunE: a.action(func(ctx context.Context, _ []string) error { return a.demo(ctx) }),
 	}
 }
 

@@ -9,18 +9,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/preheatd/preheatd/hotkeys"
 	"github.com/preheatd/preheatd/internal/ops"
 )
 
-type expireOptions struct {
-	selection
-	all   bool
-	grace string
-}
-
 func (a *app) expireCommand() *cobra.Command {
-	var o expireOptions
+	var all bool
+	var grace string
 	command := &cobra.Command{
 		Use:   "expire --list NAME (--ids IDS | --ids-file FILE | --all)",
 		Short: "Shorten TTLs, so that the application's own loader runs",
@@ -30,40 +24,31 @@ format, and keeps to the list's load cap. Unless the list is paused, a daemon re
 		Example: `  preheatd expire --list shops --ids 1,2,3
   preheatd expire --list shops --all --grace 30s`,
 	}
-	o.withIDs(command, func(ctx context.Context, chosen *hotkeys.IDSet) error {
-		if o.all == (chosen != nil) {
+	command.Flags().BoolVar(&all, "all", false, "every id of the list")
+	command.Flags().StringVar(&grace, "grace", "5s", "how long the keys may still live")
+	require := func(idsGiven bool) error {
+		if all == idsGiven {
 			return usageError("give one of --ids, --ids-file and --all (their variables count too)")
 		}
-		return a.expire(ctx, o, chosen)
-	})
-	command.Flags().BoolVar(&o.all, "all", false, "every id of the list")
-	command.Flags().StringVar(&o.grace, "grace", "5s", "how long the keys may still live")
-	return command
+		return nil
+	}
+	return a.withIDs(command, selection{require: require}, func(ctx context.Context, t target) error { return a.expire(ctx, t, grace) })
 }
 
-func (a *app) expire(ctx context.Context, o expireOptions, chosen *hotkeys.IDSet) error {
-	s, err := a.openServers(ctx, 0)
+func (a *app) expire(ctx context.Context, t target, graceText string) error {
+	grace, err := t.duration(ctx, "grace", graceText, time.Millisecond)
 	if err != nil {
 		return err
 	}
-	defer s.close()
-	grace, err := s.duration(ctx, "grace", o.grace, time.Millisecond)
-	if err != nil {
-		return err
-	}
-	list, err := s.Registry.List(ctx, o.list)
-	if err != nil {
-		return err
-	}
-	ids, err := s.idsOf(ctx, list, chosen)
+	ids, err := t.ids(ctx)
 	if err != nil {
 		return err
 	}
 
-	finish := a.beginRun(ctx, s.Registry, o.list)
-	result := expireResult{List: o.list, Total: ids.Len(), GraceSeconds: grace.Seconds()}
-	meter := startProgress(o.list, "expiring", "", ids.Len())
-	result.Expiration, err = ops.Expire(ctx, s.Engine, list, ids, grace, s.workers(), meter.set)
+	finish := a.beginRun(ctx, t.Registry, t.list.Name)
+	result := expireResult{List: t.list.Name, Total: ids.Len(), GraceSeconds: grace.Seconds()}
+	meter := startProgress(t.list.Name, "expiring", "", ids.Len())
+	result.Expiration, err = ops.Expire(ctx, t.Engine, t.list, ids, grace, t.workers(), meter.set)
 	result.Seconds = meter.stop().Seconds()
 	result.NotReached = result.Total - result.Ended()
 	if err != nil {
@@ -74,7 +59,7 @@ func (a *app) expire(ctx context.Context, o expireOptions, chosen *hotkeys.IDSet
 		first := result.Problems[0]
 		err = fmt.Errorf("%d of %d keys were not shortened; id %q: %s", result.Foreign+result.Failed, result.Total, first.ID, first.Cause)
 	}
-	return errors.Join(a.print(result), inList(o.list, err))
+	return errors.Join(a.print(result), inList(t.list.Name, err))
 }
 
 type expireResult struct {

@@ -10,7 +10,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/preheatd/preheatd/internal/connect"
 	"github.com/preheatd/preheatd/scheduler/follow"
 )
 
@@ -24,7 +23,7 @@ func (a *app) followCommand() *cobra.Command {
 A list is refused, with the fix, if publishing its tables would hurt the application
 or miss changes. Run it again whenever a list's follow changes.`,
 		Example: example,
-		RunE:    action(func(ctx context.Context, _ []string) error { return a.setUpFollow(ctx, dryRun) }),
+		RunE:    a.action(func(ctx context.Context, _ []string) error { return a.setUpFollow(ctx, dryRun) }),
 	}
 	setup.Flags().BoolVar(&dryRun, "dry-run", false, "print the SQL, and change nothing")
 	command := &cobra.Command{
@@ -39,20 +38,19 @@ func (a *app) setUpFollow(ctx context.Context, dryRun bool) error {
 	if err != nil {
 		return err
 	}
-	registry, registryPool, err := a.openRegistry(ctx)
+	registry, _, err := a.openRegistry(ctx)
 	if err != nil {
 		return err
 	}
 	lists, err := registry.Lists(ctx)
-	registryPool.Close()
+	a.disconnect() // it keeps within --max-db-conns
 	if err != nil {
 		return err
 	}
-	pool, err := connect.Postgres(url, 1)
+	pool, err := a.openPool(url, 1)
 	if err != nil {
 		return fmt.Errorf("the followed database: %w", err)
 	}
-	defer pool.Close()
 	done, err := follow.Setup(ctx, pool, lists, dryRun)
 	if err != nil {
 		return err

@@ -7,10 +7,11 @@ import (
 	"os"
 
 	"github.com/preheatd/preheatd/hotkeys"
+	"github.com/preheatd/preheatd/internal/ops/idfile"
 )
 
 // readInput reads the file that a flag names, or standard input for "-". Ctrl-C ends the wait, which a read does not notice.
-func readInput[T hotkeys.File | *hotkeys.IDSet](ctx context.Context, flag, path string, read func(io.Reader) (T, error)) (T, error) {
+func readInput[T hotkeys.File | idfile.File](ctx context.Context, flag, path string, read func(io.Reader) (T, error)) (T, error) {
 	var none T
 	if path == "" {
 		return none, usageError("--" + flag + " is empty")

@@ -24,7 +24,7 @@ func (a *app) inspectCommand() *cobra.Command {
 refreshed. It writes nothing. If Postgres fails, it still shows what Redis has, and exits with 1.`,
 		Example: "  preheatd inspect shop:42\n  preheatd inspect 'user:{42}:profile' --json",
 		Args:    oneArgument("a Redis key"),
-		RunE: action(func(ctx context.Context, args []string) error {
+		RunE: a.action(func(ctx context.Context, args []string) error {
 			diagnosis, err := a.inspect(ctx, args[0])
 			if diagnosis == nil {
 				return err
@@ -41,12 +41,10 @@ func (a *app) inspect(ctx context.Context, key string) (*status.Diagnosis, error
 	}
 	s, err := a.openDatabases(ctx, 0)
 	if err != nil {
-		defer func() { _ = rdb.Close() }()
 		diagnosis, _ := status.RedisSide(ctx, casscript.New(rdb), key) // one error is enough to begin with
 		return diagnosis, err
 	}
 	s.useRedis(rdb, a.keyPrefix)
-	defer s.close()
 	return status.Key(ctx, s.Engine, key)
 }
 

@@ -8,7 +8,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/preheatd/preheatd/hotkeys"
 	"github.com/preheatd/preheatd/internal/ops"
 )
 
@@ -33,85 +32,60 @@ One that is registered already keeps its place. A running daemon warms the new o
 		Long:    "Remove ids from the list, all or none. Their keys stay in Redis until they expire.",
 		Example: "  preheatd keys remove --list shops --ids-file sale.csv",
 	}
-	command.AddCommand(a.withKeysEdit(add, addKeys), a.withKeysEdit(remove, removeKeys))
+	command.AddCommand(a.withKeysEdit(add, true, addKeys), a.withKeysEdit(remove, false, removeKeys))
 	return command
 }
 
-type keysEdit func(context.Context, *servers, hotkeys.List, *hotkeys.IDSet) (keysResult, error)
-
-func (a *app) withKeysEdit(command *cobra.Command, edit keysEdit) *cobra.Command {
-	var o selection
-	o.withIDs(command, func(ctx context.Context, chosen *hotkeys.IDSet) error {
-		if chosen == nil {
+func (a *app) withKeysEdit(command *cobra.Command, adding bool, edit func(context.Context, target, *keysResult) error) *cobra.Command {
+	require := func(idsGiven bool) error {
+		if !idsGiven {
 			return usageError("give --ids or --ids-file")
 		}
-		return a.editKeys(ctx, o.list, chosen, edit)
+		return nil
+	}
+	return a.withIDs(command, selection{noRedis: true, adding: adding, require: require}, func(ctx context.Context, t target) error {
+		finish := a.beginRun(ctx, t.Registry, t.list.Name)
+		result := keysResult{List: t.list.Name, Given: t.chosen.Len(), IDs: t.list.IDCount, Warnings: t.warnings}
+		if err := edit(ctx, t, &result); err != nil {
+			finish("", err)
+			return err
+		}
+		finish(result.summary, nil)
+		return a.print(result)
 	})
-	return command
 }
 
-func (a *app) editKeys(ctx context.Context, name string, chosen *hotkeys.IDSet, edit keysEdit) error {
-	s, err := a.openDatabases(ctx, 0)
+func addKeys(ctx context.Context, t target, r *keysResult) error {
+	lists, err := t.Registry.Lists(ctx)
 	if err != nil {
 		return err
 	}
-	defer s.close()
-	list, err := s.Registry.List(ctx, name)
-	if err != nil {
-		return err
+	if err := t.IDs.CheckCollisions(ctx, t.list, t.chosen, lists); err != nil {
+		return inList(t.list.Name, err)
 	}
-	if err := checkTakesIDs(list); err != nil {
-		return err
-	}
-	finish := a.beginRun(ctx, s.Registry, name)
-	result, err := edit(ctx, s, list, chosen)
-	if err != nil {
-		finish("", err)
-		return err
-	}
-	finish(result.summary, nil)
-	return a.print(result)
-}
-
-func addKeys(ctx context.Context, s *servers, list hotkeys.List, ids *hotkeys.IDSet) (keysResult, error) {
-	lists, err := s.Registry.Lists(ctx)
-	if err != nil {
-		return keysResult{}, err
-	}
-	if err := s.IDs.CheckCollisions(ctx, list, ids, lists); err != nil {
-		return keysResult{}, inList(list.Name, err)
-	}
-	added, err := s.Registry.AddIDs(ctx, list, ids)
-	r := keysResult{List: list.Name, Given: ids.Len(), Added: added, IDs: list.IDCount + added, Warnings: []string{}}
-	r.summary = fmt.Sprintf("%s added, %d registered already", counted(added, "id"), r.Given-added)
-	if warning := ops.CapWarning(list, r.IDs); warning != "" {
+	r.Added, err = t.Registry.AddIDs(ctx, t.list, t.chosen)
+	r.IDs += r.Added
+	r.summary = fmt.Sprintf("%s added, %d registered already", counted(r.Added, "id"), r.Given-r.Added)
+	if warning := ops.CapWarning(t.list, r.IDs); warning != "" {
 		r.Warnings = append(r.Warnings, warning)
 	}
-	if warning := malformedWarning(ctx, s, list, ids); warning != "" {
-		r.Warnings = append(r.Warnings, warning)
-	}
-	return r, err
-}
-
-// malformedWarning is silent if the query cannot be checked: status says why, and the ids may be for a query to come.
-func malformedWarning(ctx context.Context, s *servers, list hotkeys.List, ids *hotkeys.IDSet) string {
+	// None are found if the query cannot be checked: status says why, and the ids may be for a query to come.
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
 	defer cancel()
-	count, example := s.Query(list).Malformed(ctx, ids.All())
-	if count == 0 {
-		return ""
+	if count, example := t.Query(t.list).Malformed(ctx, t.chosen.All()); count > 0 {
+		r.Warnings = append(r.Warnings, fmt.Sprintf(`%s will fail to load, such as %v. "preheatd keys remove" takes ids out`, counted(count, "id"), example))
 	}
-	return fmt.Sprintf(`%s will fail to load, such as %v. "preheatd keys remove" takes ids out`, counted(count, "id"), example)
+	return err
 }
 
-func removeKeys(ctx context.Context, s *servers, list hotkeys.List, ids *hotkeys.IDSet) (keysResult, error) {
-	removed, err := s.Registry.RemoveIDs(ctx, list.Name, ids)
-	r := keysResult{List: list.Name, Given: ids.Len(), Removed: removed, IDs: list.IDCount - removed, Warnings: []string{}}
-	r.summary = fmt.Sprintf("%s removed, %d not registered", counted(removed, "id"), r.Given-removed)
-	if list.IDsQuery != "" {
+func removeKeys(ctx context.Context, t target, r *keysResult) (err error) {
+	r.Removed, err = t.Registry.RemoveIDs(ctx, t.list.Name, t.chosen)
+	r.IDs -= r.Removed
+	r.summary = fmt.Sprintf("%s removed, %d not registered", counted(r.Removed, "id"), r.Given-r.Removed)
+	if t.list.IDsQuery != "" {
 		r.Warnings = append(r.Warnings, "the list has an ids_query, and any id that it gives is still kept warm")
 	}
-	return r, err
+	return err
 }
 
 type keysResult struct {

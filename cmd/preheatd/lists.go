@@ -33,12 +33,11 @@ func (a *app) listsShowCommand() *cobra.Command {
 		Example:           "  preheatd lists show > lists.yaml\n  preheatd lists show shops --json",
 		Args:              cobra.ArbitraryArgs,
 		ValidArgsFunction: a.completeList,
-		RunE: action(func(ctx context.Context, names []string) error {
-			registry, pool, err := a.openRegistry(ctx)
+		RunE: a.action(func(ctx context.Context, names []string) error {
+			registry, _, err := a.openRegistry(ctx)
 			if err != nil {
 				return err
 			}
-			defer pool.Close()
 			lists, err := namedLists(ctx, registry, names...)
 			if err != nil {
 				return err

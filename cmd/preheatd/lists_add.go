@@ -37,7 +37,7 @@ that belong to another list or to preheatd. Durations are spelled 10m, "10 minut
   preheatd lists add users --key-pattern 'cache:user:*' --ttl 30m --like cache:user:42 \
     --query 'SELECT * FROM app_user WHERE id = ANY($1)' --time-zone Asia/Shanghai`,
 		Args: oneArgument("the list's name"),
-		RunE: action(func(ctx context.Context, args []string) error {
+		RunE: a.action(func(ctx context.Context, args []string) error {
 			if o.like != "" && o.spec.Format != "" {
 				return notBoth("format", "like")
 			}
@@ -99,7 +99,6 @@ func (a *app) addList(ctx context.Context, o addOptions) error {
 	if err != nil {
 		return err
 	}
-	defer s.close()
 	plan, err := s.Registry.PlanFile(ctx, hotkeys.File{Lists: []hotkeys.Spec{o.spec}}, false)
 	if err != nil {
 		return err

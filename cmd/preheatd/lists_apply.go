@@ -26,7 +26,7 @@ func (a *app) listsApplyCommand() *cobra.Command {
 		Long: `Add and change lists to match a file like the one that "lists show" prints: all of them, or none.
 New and redefined lists get the checks of "lists add". Applying keeps ids, and never undoes a pause.`,
 		Example: "  preheatd lists apply -f lists.yaml --dry-run\n  preheatd lists apply -f lists.yaml --prune",
-		RunE:    action(func(ctx context.Context, _ []string) error { return a.applyLists(ctx, o) }),
+		RunE:    a.action(func(ctx context.Context, _ []string) error { return a.applyLists(ctx, o) }),
 	}
 	command.Flags().StringVarP(&o.file, "file", "f", "", "the YAML or JSON file; - is standard input")
 	command.Flags().BoolVar(&o.prune, "prune", false, "remove the lists that the file lacks, with their ids")
@@ -44,7 +44,6 @@ func (a *app) applyLists(ctx context.Context, o applyOptions) error {
 	if err != nil {
 		return err
 	}
-	defer s.close()
 	plan, err := s.Registry.PlanFile(ctx, file, o.prune)
 	if err != nil {
 		return err

@@ -20,12 +20,11 @@ func (a *app) listsSwitchCommand(verb, short string, change listSwitch) *cobra.C
 		Example:           "  preheatd lists " + verb + " shops",
 		Args:              oneArgument("a list's name"),
 		ValidArgsFunction: a.completeList,
-		RunE: action(func(ctx context.Context, args []string) error {
-			registry, pool, err := a.openRegistry(ctx)
+		RunE: a.action(func(ctx context.Context, args []string) error {
+			registry, _, err := a.openRegistry(ctx)
 			if err != nil {
 				return err
 			}
-			defer pool.Close()
 			list, err := registry.List(ctx, args[0])
 			if err != nil {
 				return err

@@ -16,12 +16,11 @@ func (a *app) migrateCommand() *cobra.Command {
 		Short:   "Create or upgrade the preheat schema",
 		Long:    "Create or upgrade the preheat schema. It is safe to run twice, or from several pods at once.",
 		Example: "  preheatd migrate --postgres-url postgres://owner@db/shop",
-		RunE: action(func(ctx context.Context, _ []string) error {
+		RunE: a.action(func(ctx context.Context, _ []string) error {
 			pool, err := a.openPostgres(ctx)
 			if err != nil {
 				return err
 			}
-			defer pool.Close()
 			var result migrateResult
 			if result.From, result.To, err = migrations.Apply(ctx, pool); err != nil {
 				return err

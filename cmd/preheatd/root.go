@@ -19,6 +19,7 @@ type app struct {
 	settings
 	log     *zap.Logger
 	command *cobra.Command // the one that is running
+	closers []func()       // of its connections
 }
 
 func newRoot() *cobra.Command {
@@ -101,8 +102,9 @@ func (a *app) finish(parent *cobra.Command) {
 }
 
 // action adapts a command's work to cobra, so that its errors exit with 1 and not as wrong usage.
-func action(work func(ctx context.Context, args []string) error) func(*cobra.Command, []string) error {
+func (a *app) action(work func(ctx context.Context, args []string) error) func(*cobra.Command, []string) error {
 	return func(command *cobra.Command, args []string) error {
+		defer a.disconnect()
 		err := work(command.Context(), args)
 		if _, coded := errors.AsType[*exitError](err); err == nil || coded {
 			return err

@@ -37,7 +37,7 @@ func (a *app) runCommand() *cobra.Command {
 		Long: `Run the daemon. Any number of replicas may run at once; they share the lists.
 If Postgres or Redis is down, it waits.`,
 		Example: "  preheatd run --tick 1s --listen :9464",
-		RunE:    action(func(ctx context.Context, _ []string) error { return a.run(ctx, o) }),
+		RunE:    a.action(func(ctx context.Context, _ []string) error { return a.run(ctx, o) }),
 	}
 	flags := command.Flags()
 	flags.DurationVar(&o.tick, "tick", time.Second, "time between elections; a lock lasts four")
@@ -74,7 +74,6 @@ func (a *app) run(ctx context.Context, o runOptions) (err error) {
 	if s == nil {
 		return err
 	}
-	defer s.close()
 
 	noteLoad := collectCloselyWhenIdle()
 	replica.Store(scheduler.New(scheduler.Config{
@@ -118,6 +117,7 @@ func (a *app) awaitServers(ctx context.Context) (*servers, error) {
 			errors.Is(err, connect.ErrUnusable) || errors.Is(err, migrations.ErrNotMigrated) || errors.Is(err, os.ErrNotExist) {
 			return s, err
 		}
+		a.disconnect()
 		if attempt%10 == 0 && ctx.Err() == nil {
 			a.log.Warn("waiting for the servers", zap.Error(err))
 		}

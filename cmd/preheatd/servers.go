@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgxpool"
@@ -20,26 +21,33 @@ import (
 // servers is an engine with its open connections.
 type servers struct {
 	*rebuild.Engine
-	postgres, sourcePool *pgxpool.Pool
-	redis                redis.UniversalClient
-	loads                int // how many list queries can run at a time
+	redis redis.UniversalClient
+	loads int // how many list queries can run at a time
 }
 
-func (s *servers) close() {
-	if s.redis != nil {
-		_ = s.redis.Close()
-	}
-	// A pool waits 15 s for a server that has gone silent, and the process is about to end.
-	closed := make(chan struct{})
+// disconnect closes whatever has been opened.
+func (a *app) disconnect() {
+	closers, closed := a.closers, make(chan struct{})
+	a.closers = nil
 	go func() {
-		s.sourcePool.Close()
-		s.postgres.Close()
+		for _, closeOne := range slices.Backward(closers) {
+			closeOne()
+		}
 		close(closed)
 	}()
+	// A pool waits 15 s for a server that has gone silent, and the process is about to end.
 	select {
 	case <-closed:
 	case <-time.After(time.Second):
 	}
+}
+
+func (a *app) openPool(url string, conns int) (*pgxpool.Pool, error) {
+	pool, err := connect.Postgres(url, conns)
+	if err == nil {
+		a.closers = append(a.closers, pool.Close)
+	}
+	return pool, err
 }
 
 // registryConns is the registry's part of --max-db-conns. Beside a source, two
@@ -57,28 +65,20 @@ func (a *app) openPostgres(ctx context.Context) (*pgxpool.Pool, error) {
 	if err != nil {
 		return nil, err
 	}
-	pool, err := connect.Postgres(url, a.registryConns())
+	pool, err := a.openPool(url, a.registryConns())
 	if err != nil {
 		return nil, err
 	}
-	if err := connect.PingPostgres(ctx, pool); err != nil {
-		pool.Close()
-		return nil, err
-	}
-	return pool, nil
+	return pool, connect.PingPostgres(ctx, pool)
 }
 
-// openRegistry is for commands that need no Redis. The caller closes the pool.
+// openRegistry is for commands that need no Redis.
 func (a *app) openRegistry(ctx context.Context) (*hotkeys.Registry, *pgxpool.Pool, error) {
 	pool, err := a.openPostgres(ctx)
 	if err != nil {
 		return nil, nil, err
 	}
-	if err := migrations.Check(ctx, pool); err != nil {
-		pool.Close()
-		return nil, nil, err
-	}
-	return hotkeys.NewRegistry(pool), pool, nil
+	return hotkeys.NewRegistry(pool), pool, migrations.Check(ctx, pool)
 }
 
 // openDatabases connects to the registry and the source, and not to Redis. spare is how
@@ -92,16 +92,15 @@ func (a *app) openDatabases(ctx context.Context, spare int) (*servers, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &servers{postgres: pool, sourcePool: pool, loads: max(1, a.maxDBConns-spare)}
+	s, sourcePool := &servers{loads: max(1, a.maxDBConns-spare)}, pool
 	if sourceURL != "" {
 		s.loads = max(1, a.maxDBConns-a.registryConns())
 		// It connects on first use, so that a source that is down stops no other work.
-		if s.sourcePool, err = connect.Postgres(sourceURL, s.loads); err != nil {
-			pool.Close()
+		if sourcePool, err = a.openPool(sourceURL, s.loads); err != nil {
 			return nil, fmt.Errorf("--source-url: %w", err)
 		}
 	}
-	source := postgres.New(s.sourcePool, pool, s.loads, a.queryTimeout)
+	source := postgres.New(sourcePool, pool, s.loads, a.queryTimeout)
 	s.Engine = &rebuild.Engine{Registry: registry, IDs: hotkeys.NewIDSources(registry, source), Source: source}
 	return s, nil
 }
@@ -117,7 +116,6 @@ func (a *app) openServers(ctx context.Context, spare int) (*servers, error) {
 	}
 	rdb, err := a.openRedis(ctx)
 	if err != nil {
-		s.close()
 		return nil, err
 	}
 	s.useRedis(rdb, a.keyPrefix)
@@ -129,7 +127,11 @@ func (a *app) openRedis(ctx context.Context) (redis.UniversalClient, error) {
 	if err != nil {
 		return nil, err
 	}
-	return connect.Redis(ctx, url, a.redisTLS)
+	rdb, err := connect.Redis(ctx, url, a.redisTLS)
+	if err == nil {
+		a.closers = append(a.closers, func() { _ = rdb.Close() })
+	}
+	return rdb, err
 }
 
 func (s *servers) useRedis(rdb redis.UniversalClient, prefix string) {
@@ -138,16 +140,6 @@ func (s *servers) useRedis(rdb redis.UniversalClient, prefix string) {
 
 // workers is how many batches to have under way: twice as many as can load, so that Redis works meanwhile.
 func (s *servers) workers() int { return 2 * s.loads }
-
-// job returns the work on a registered list.
-func (s *servers) job(ctx context.Context, name string) (*rebuild.Job, error) {
-	list, err := s.Registry.List(ctx, name)
-	if err != nil {
-		return nil, err
-	}
-	job, err := s.Job(list)
-	return job, inList(name, err)
-}
 
 func inList(name string, err error) error {
 	if err == nil {

@@ -30,7 +30,7 @@ The counts are the runner's. Without a runner they are read from Redis, for 1,00
 		Example: `  preheatd status
   preheatd status --list shops --runs 20
   preheatd status --json | jq -r '.lists[] | select(.state != "healthy") | .name'`,
-		RunE: action(func(ctx context.Context, _ []string) error { return a.status(ctx, list, int(runs)) }),
+		RunE: a.action(func(ctx context.Context, _ []string) error { return a.status(ctx, list, int(runs)) }),
 	}
 	command.Flags().StringVar(&list, "list", "", "show only this list")
 	command.Flags().Uint16Var(&runs, "runs", 5, "how many of the latest manual runs to show")
@@ -42,7 +42,6 @@ func (a *app) status(ctx context.Context, only string, runs int) error {
 	if err != nil {
 		return err
 	}
-	defer s.close()
 	var names []string
 	if only != "" {
 		names = []string{only}

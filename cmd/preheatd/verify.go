@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -8,12 +9,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/preheatd/preheatd/hotkeys"
 	"github.com/preheatd/preheatd/internal/ops"
 )
 
 type verifyOptions struct {
-	selection
 	sample      uint32
 	wait        string
 	allowAbsent bool
@@ -34,52 +33,43 @@ write in flight is not drift. The exit code is 3 if there is drift.`,
   preheatd verify --list shops --sample 1000 --allow-absent
   preheatd verify --list shops --ids-file sale.csv`,
 	}
-	o.withIDs(command, func(ctx context.Context, chosen *hotkeys.IDSet) error { return a.verify(ctx, o, chosen) })
 	flags := command.Flags()
 	flags.Uint32Var(&o.sample, "sample", 0, "compare only this many ids, chosen at random")
 	flags.StringVar(&o.wait, "wait", "3s", "time before keys that differ are read again")
 	flags.BoolVar(&o.allowAbsent, "allow-absent", false, "do not count an absent key as drift")
 	flags.Uint16Var(&o.show, "show", 100, "how many ids to name, up to 65535")
-	return command
+	return a.withIDs(command, selection{}, func(ctx context.Context, t target) error { return a.verify(ctx, t, o) })
 }
 
-func (a *app) verify(ctx context.Context, o verifyOptions, chosen *hotkeys.IDSet) error {
-	s, err := a.openServers(ctx, 0)
+func (a *app) verify(ctx context.Context, t target, o verifyOptions) error {
+	wait, err := t.duration(ctx, "wait", o.wait, 0)
 	if err != nil {
 		return err
 	}
-	defer s.close()
-	wait, err := s.duration(ctx, "wait", o.wait, 0)
+	job, err := t.Job(t.list)
+	if err != nil {
+		return inList(t.list.Name, err)
+	}
+	ids, err := t.ids(ctx)
 	if err != nil {
 		return err
 	}
-	job, err := s.job(ctx, o.list)
-	if err != nil {
-		return err
-	}
-	ids, err := s.idsOf(ctx, job.List, chosen)
-	if err != nil {
-		return err
-	}
-	result := verifyResult{List: o.list, Total: ids.Len()}
+	result := verifyResult{List: t.list.Name, Total: ids.Len()}
 	if o.sample > 0 {
 		ids = ids.Pick(int(o.sample))
 	}
 
 	var found ops.Verification
-	meter := startProgress(o.list, "verifying", "to read again", ids.Len())
-	err = ops.WhileUnedited(ctx, s.Registry, job.List, func(ctx context.Context) (err error) {
+	meter := startProgress(t.list.Name, "verifying", "to read again", ids.Len())
+	err = ops.WhileUnedited(ctx, t.Registry, t.list, func(ctx context.Context) (err error) {
 		found, err = ops.Verify(ctx, job, ids, ops.VerifyOptions{
-			Workers: s.workers(), Wait: wait, AllowAbsent: o.allowAbsent, Named: max(1, int(o.show)),
+			Workers: t.workers(), Wait: wait, AllowAbsent: o.allowAbsent, Named: max(1, int(o.show)),
 			Progress: meter.setWithPending,
 		})
 		return err
 	})
 	result.fill(found, ids.Len(), meter.stop())
-	if printErr := a.print(result); printErr != nil {
-		return printErr
-	}
-	return result.failure(err)
+	return cmp.Or(a.print(result), result.failure(err))
 }
 
 type verifyResult struct {

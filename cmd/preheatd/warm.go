@@ -13,7 +13,6 @@ import (
 )
 
 type warmOptions struct {
-	selection
 	overwriteForeign, dryRun bool
 	show                     uint8
 }
@@ -29,81 +28,74 @@ It keeps to the list's load cap, and returns when its fills have settled.`,
   preheatd warm --list shops --ids 1,2,3
   preheatd warm --list shops --ids-file sale.csv --dry-run`,
 	}
-	o.withIDs(command, func(ctx context.Context, chosen *hotkeys.IDSet) error { return a.warm(ctx, o, chosen) })
 	flags := command.Flags()
 	flags.BoolVar(&o.overwriteForeign, "overwrite-foreign", false, "replace strings that are not in the list's format")
 	flags.BoolVar(&o.dryRun, "dry-run", false, "write nothing, and show current against proposed bytes")
 	flags.Uint8Var(&o.show, "show", 10, "how many keys --dry-run shows, up to 255")
-	return command
+	return a.withIDs(command, selection{}, func(ctx context.Context, t target) error { return a.warm(ctx, t, o) })
 }
 
-func (a *app) warm(ctx context.Context, o warmOptions, chosen *hotkeys.IDSet) error {
-	s, err := a.openServers(ctx, 0)
+func (a *app) warm(ctx context.Context, t target, o warmOptions) error {
+	job, err := t.Job(t.list)
 	if err != nil {
-		return err
-	}
-	defer s.close()
-	job, err := s.job(ctx, o.list)
-	if err != nil {
-		return err
+		return inList(t.list.Name, err)
 	}
 	job.Rules.Overwrite = o.overwriteForeign
 	run := a.write
 	if o.dryRun {
 		run = o.preview
 	}
-	result, err := run(ctx, s, job, chosen)
+	result, err := run(ctx, t, job)
 	if result == nil {
 		return err
 	}
-	if chosen != nil && ctx.Err() == nil {
-		result.noteUnregistered(ctx, s.Engine, job.List, chosen)
+	if t.chosen != nil && ctx.Err() == nil {
+		result.noteUnregistered(ctx, t)
 	}
-	return errors.Join(a.print(result), inList(o.list, cmp.Or(err, result.failure())))
+	return errors.Join(a.print(result), inList(t.list.Name, cmp.Or(err, result.failure())))
 }
 
 // write gives no result if it could not begin.
-func (a *app) write(ctx context.Context, s *servers, job *rebuild.Job, chosen *hotkeys.IDSet) (*warmResult, error) {
-	name := job.List.Name
-	scope, err := s.scopeOf(ctx, job.List, chosen)
+func (a *app) write(ctx context.Context, t target, job *rebuild.Job) (*warmResult, error) {
+	name := t.list.Name
+	scope, err := t.scope(ctx)
 	if err != nil {
-		return nil, err
+		return nil, inList(name, err)
 	}
-	finish := a.beginRun(ctx, s.Registry, name)
+	finish := a.beginRun(ctx, t.Registry, name)
 	if err := job.ValidateUnlessKnown(ctx, scope); err != nil {
 		finish("refused", err)
 		return nil, inList(name, err)
 	}
 	meter := startProgress(name, "warming", "to settle", scope.Len())
-	summary, err := ops.Warm(ctx, s.Engine, job, scope, s.workers(), func(s *ops.Summary) { meter.setWithPending(s.Ended(), s.Settling) })
-	result := newWarmResult(job.List, summary, meter.stop())
+	summary, err := ops.Warm(ctx, t.Engine, job, scope, t.workers(), func(s *ops.Summary) { meter.setWithPending(s.Ended(), s.Settling) })
+	result := newWarmResult(t.list, summary, meter.stop())
 	err = result.stopped(err)
 	finish(result.counts(), err)
 	return &result, err
 }
 
-func (s *servers) scopeOf(ctx context.Context, list hotkeys.List, chosen *hotkeys.IDSet) (hotkeys.Scope, error) {
-	if chosen != nil {
-		return s.IDs.Chosen(list, chosen), checkTakesIDs(list)
+func (t target) scope(ctx context.Context) (hotkeys.Scope, error) {
+	if t.chosen != nil {
+		return t.IDs.Chosen(t.list, t.chosen), nil
 	}
-	scope, err := s.IDs.All(ctx, list)
-	return scope, inList(list.Name, err)
+	return t.IDs.All(ctx, t.list)
 }
 
 // preview is write for --dry-run. The bytes are the best explanation of a refusal, so they are shown with it.
-func (o warmOptions) preview(ctx context.Context, s *servers, job *rebuild.Job, chosen *hotkeys.IDSet) (*warmResult, error) {
-	ids, err := s.idsOf(ctx, job.List, chosen)
+func (o warmOptions) preview(ctx context.Context, t target, job *rebuild.Job) (*warmResult, error) {
+	ids, err := t.ids(ctx)
 	if err != nil {
 		return nil, err
 	}
 	scope := hotkeys.AllOf(ids)
-	if chosen != nil {
-		scope = s.IDs.Chosen(job.List, chosen)
+	if t.chosen != nil {
+		scope = t.IDs.Chosen(t.list, ids)
 	}
 	refusal := job.ValidateUnlessKnown(ctx, scope)
-	meter := startProgress(job.List.Name, "comparing", "", ids.Len())
-	summary, examples, err := ops.Preview(ctx, job, ids, s.workers(), int(o.show), meter.set)
-	result := newWarmResult(job.List, summary, meter.stop())
+	meter := startProgress(t.list.Name, "comparing", "", ids.Len())
+	summary, examples, err := ops.Preview(ctx, job, ids, t.workers(), int(o.show), meter.set)
+	result := newWarmResult(t.list, summary, meter.stop())
 	result.DryRun, result.Examples = true, examples
 	return &result, cmp.Or(refusal, result.stopped(err))
 }

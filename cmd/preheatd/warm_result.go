@@ -10,7 +10,6 @@ import (
 	"github.com/preheatd/preheatd/hotkeys"
 	"github.com/preheatd/preheatd/internal/ops"
 	"github.com/preheatd/preheatd/internal/policy"
-	"github.com/preheatd/preheatd/rebuild"
 )
 
 type warmResult struct {
@@ -55,13 +54,13 @@ func newWarmResult(list hotkeys.List, s ops.Summary, took time.Duration) warmRes
 
 const noIDsWarning = `the list has no ids; register some with "preheatd keys add"`
 
-func (r *warmResult) noteUnregistered(ctx context.Context, engine *rebuild.Engine, list hotkeys.List, chosen *hotkeys.IDSet) {
-	members, err := engine.IDs.Members(ctx, list, chosen)
+func (r *warmResult) noteUnregistered(ctx context.Context, t target) {
+	members, err := t.IDs.Members(ctx, t.list, t.chosen)
 	if err != nil {
 		r.Warnings = append(r.Warnings, "it is not known whether the ids are registered: "+err.Error())
-	} else if r.Unregistered = chosen.Len() - members.Count; r.Unregistered > 0 {
+	} else if r.Unregistered = t.chosen.Len() - members.Count; r.Unregistered > 0 {
 		r.Warnings = append(r.Warnings, fmt.Sprintf(`not registered: %s, such as %q. No daemon will keep them warm until "preheatd keys add" registers them`,
-			counted(r.Unregistered, "id"), chosen.At(slices.Index(members.Has, false))))
+			counted(r.Unregistered, "id"), t.chosen.At(slices.Index(members.Has, false))))
 	}
 }
 

@@ -20,7 +20,7 @@ func utf16(order unicode.Endianness, text string) string {
 	return encoded
 }
 
-func all(ids *hotkeys.IDSet) []string { return ids.Range(0, ids.Len()) }
+func all(file File) []string { return file.IDs.Range(0, file.IDs.Len()) }
 
 func TestEveryWayToSaveAFileGivesTheSameIDs(t *testing.T) {
 	for name, file := range map[string]string{
@@ -49,6 +49,10 @@ func TestEveryWayToSaveAFileGivesTheSameIDs(t *testing.T) {
 		"joined tables":          "id,name\n007,a\n\ufeffid,name\n12,b\n3,c\n",
 		"joined lists":           "id\n007\nid\n12\n3\n",
 		"psql":                   " id  | name\n-----+-----\n 007 | a\n  12 | b\n   3 | c\n(3 rows)\n",
+		"psql in Chinese":        " id\n-----\n 007\n  12\n   3\n(3 行记录)\n",
+		"DBeaver":                "id |\n---+\n007|\n 12|\n  3|\n",
+		"DBeaver's rows":         "007|\n12|\n3|\n",
+		"Markdown":               "| id | name |\n|:---|---:|\n| 007 | a |\n| 12 | b |\n| 3 | c |\n",
 		"fenced":                 "```text\n007\n12\n3\n```\n",
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -66,6 +70,8 @@ func TestIDsKeepTheirSpelling(t *testing.T) {
 		{"7", "007", "-7"},
 		{"12e45678", "1234E567", "deadbeef"},
 		{"12:34", "12:35"},
+		{"apple", "sku-1", "sku-2"},
+		{"a", "--", "-"},
 		{"6f1c2a9e-0b1d-4c55-9a11-aabbccddeeff"},
 		{"zoë", "上海", "New York"},
 		{"auth0|42", "auth0|43"},
@@ -111,29 +117,19 @@ func TestRefusalsNameTheLineAndTheCause(t *testing.T) {
 		{"1\n2\n3;4\n", "", "line 3: .*several columns"},
 		{"1,\n,2\n", "", "line 2: .*several columns"},
 		{"id,name\n1,a\n", "sku", `line 1: no column is named "sku"`},
+		{"\xc9\xcc\xc6\xb7ID,name\n1,a\n", "商品ID", "not in UTF-8.*GBK"},
 		{"id,name,ID\n1,a,2\n", "", "line 1: 2 columns are named"},
-		{"shop\n1\n2\n", "", "line 1: .*header or a title"},
-		{"Top 100\nshop\n12:34\n", "", "line 1: .*header or a title"},
-		{"2024-01-05\n1\n2\n3\n", "", "line 1: .*header or a title"},
-		{"user_id\nalice\nbob\n", "", "line 1: .*header or a title"},
 		{"de\nid\nfr\n", "", "line 2: .*value among the rows"},
 		{"1,en\n2,id\n3,fr\n", "", "line 2: .*value among the rows"},
-		{"Sorted by,id\nid,name\n1,a\n", "", "line 2: .*look like the header"},
 		{"name,id\nSmith, J,1\n", "", "line 2: .*more cells than the header"},
 		{"name,id\n\"a\nb\",1\nc,\n", "", `line 4: .*nothing under "id"`},
 		{"id,name\n1,\"a\n2,b\n3,c\n", "", "line 2: a quote is not closed"},
 		{"1\n\"2", "", "line 2: a quote is not closed"},
-		{"id,sales\n1,5\nTotal,5\n", "", "line 3: .*a total"},
-		{"1\n# seasonal\n2\n", "", "line 2: .*a comment"},
-		{"id,name\n1,a\nExported on Monday\n", "", "line 3: .*a note"},
 		{"1.23457E+18\n1\n2\n3\n", "", "line 1: .*rounded.*as text"},
 		{"1\n1,23457E+18\n", "", "line 2: .*rounded"},
 		{"id\n1,23457E+18\n", "", "line 2: .*rounded"},
 		{"id;name\n1,23457E+18;a\n", "", "line 2: .*rounded"},
 		{"id\nabc\n1E+18\n", "", "line 3: .*rounded"},
-		{"5\n1234567890123450000\n2234567890123450000\n", "", "line 2: .*rounded"},
-		{"id\n5\n\"1,234\"\n", "", "line 3: .*formatted"},
-		{"id\n5.0\n", "", "line 2: .*formatted"},
 		{"1\n2\x00\n", "", "line 2: .*NUL"},
 		{"id\ncaf\xe9\n", "", "line 2: .*not valid UTF-8"},
 		{"id\n\"a\nb\"\n", "", "line 2: .*control character"},
@@ -142,14 +138,14 @@ func TestRefusalsNameTheLineAndTheCause(t *testing.T) {
 		ids, err := Read(strings.NewReader(c.file), c.column)
 		require.Error(t, err, "%q", c.file)
 		require.Regexp(t, c.want, err.Error(), "%q", c.file)
-		require.Nil(t, ids)
+		require.Nil(t, ids.IDs)
 	}
 }
 
 func TestSplitTakesEveryLine(t *testing.T) {
 	ids, err := Split("007, 12\r\n\n\"a,b\",,12\n3")
 	require.NoError(t, err)
-	require.Equal(t, []string{"007", "12", "a,b", "3"}, all(ids))
+	require.Equal(t, []string{"007", "12", "a,b", "3"}, all(File{IDs: ids}))
 
 	_, err = Split("1\n\"2")
 	require.ErrorIs(t, err, csv.ErrQuote)
@@ -176,7 +172,7 @@ func TestAFailedReadGivesNoIDs(t *testing.T) {
 	broken := io.MultiReader(strings.NewReader(strings.Repeat("1\n", 2*headLines)), iotest.ErrReader(io.ErrUnexpectedEOF))
 	ids, err := Read(broken, "")
 	require.ErrorIs(t, err, io.ErrUnexpectedEOF)
-	require.Nil(t, ids)
+	require.Nil(t, ids.IDs)
 }
 
 func TestAnyWellFormedTableIsReadBack(t *testing.T) {
@@ -185,7 +181,7 @@ func TestAnyWellFormedTableIsReadBack(t *testing.T) {
 	for range 200 {
 		var file strings.Builder
 		writer := csv.NewWriter(&file)
-		writer.Comma, writer.UseCRLF = rune(listDelimiters[random.IntN(3)]), random.IntN(2) == 0
+		writer.Comma, writer.UseCRLF = rune("\t;,"[random.IntN(3)]), random.IntN(2) == 0
 		column := random.IntN(3)
 		row := []string{"name", "city", "note"}
 		row[column] = "id"
@@ -220,7 +216,7 @@ func FuzzRead(f *testing.F) {
 		if err != nil {
 			return
 		}
-		require.Positive(t, ids.Len())
+		require.Positive(t, ids.IDs.Len())
 		for _, id := range all(ids) {
 			require.NotEmpty(t, id)
 			require.NoError(t, checkID(id))

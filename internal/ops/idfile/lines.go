@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"strings"
 
 	"golang.org/x/text/encoding/unicode"
@@ -29,128 +30,69 @@ type line struct {
 	text   string
 }
 
-// lines feeds a csv.Reader no more than a line at a time, each ending in \n.
-// So the line that the csv.Reader is on is always known.
+// A table's rule, psql's row count in any language, and the fence around text copied from a chat.
+var decoration = regexp.MustCompile("^([-+|: ]*(---|-\\+)[-+|: ]*|\\(\\d+ ?[\\pL ]+\\)|```[a-z]*)$")
+
+func (l line) holdsData() bool {
+	text := strings.TrimFunc(l.text, func(r rune) bool { return isPadding(r) || r == ',' || r == ';' })
+	return text != "" && (strings.IndexByte("-+|(`", text[0]) < 0 || !decoration.MatchString(text))
+}
+
+// lines reads a file a line at a time.
 type lines struct {
-	scanner *bufio.Scanner
+	reader  *bufio.Reader
 	scanned int
-	peeked  []line
-
-	number   int    // of the current line
-	current  []byte // with its \n
-	unread   []byte // the rest of current
-	rowBytes int    // read since the caller last set it to 0
-	rowStart int    // the first line with any of those bytes
+	afterCR bool
+	buffer  []byte
+	head    []line // scanned, and still to be read
 }
 
-func newLines(r io.Reader) *lines {
-	scanner := bufio.NewScanner(transform.NewReader(r, unicode.BOMOverride(transform.Nop)))
-	scanner.Buffer(make([]byte, 64<<10), maxRowBytes)
-	scanner.Split(newLineSplitter())
-	return &lines{scanner: scanner}
-}
-
-// newLineSplitter ends lines at \n, \r\n, or the lone \r of Excel for Mac.
-func newLineSplitter() bufio.SplitFunc {
-	searched := 0 // of a line that is not complete yet
-	return func(data []byte, atEOF bool) (int, []byte, error) {
-		for ; searched < len(data); searched++ {
-			end, next := searched, searched+1
-			switch data[end] {
-			case 0:
-				return 0, nil, errNUL
-			case '\r':
-				if next == len(data) && !atEOF {
-					return 0, nil, nil
-				}
-				if next < len(data) && data[next] == '\n' {
-					next++
-				}
-				fallthrough
-			case '\n':
-				searched = 0
-				return next, data[:end], nil
-			}
-		}
-		if atEOF && len(data) > 0 {
-			searched = 0
-			return len(data), data, nil
-		}
-		return 0, nil, nil
-	}
-}
-
-func (l *lines) scan() ([]byte, error) {
-	if l.scanner.Scan() {
-		l.scanned++
-		return l.scanner.Bytes(), nil
-	}
-	err := l.scanner.Err()
-	switch {
-	case err == nil:
-		return nil, io.EOF
-	case errors.Is(err, bufio.ErrTooLong):
-		err = errRowTooLong
-	}
-	return nil, atLine(l.scanned+1, err)
-}
-
-// peek returns the first lines that hold anything, and leaves them to be read.
-func (l *lines) peek() ([]line, error) {
-	for size := 0; len(l.peeked) < headLines && size < headBytes; {
-		text, err := l.scan()
+// newLines reads ahead the first lines that hold data.
+func newLines(r io.Reader) (*lines, error) {
+	l := &lines{reader: bufio.NewReaderSize(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), 64<<10)}
+	for size := 0; len(l.head) < headLines && size < headBytes; {
+		next, err := l.scan()
 		if errors.Is(err, io.EOF) {
 			break
 		}
 		if err != nil {
 			return nil, err
 		}
-		if content := strings.TrimFunc(string(text), isFiller); content != "" && !isDecoration(content) {
-			l.peeked = append(l.peeked, line{number: l.scanned, text: string(text)})
-			size += len(text)
+		if next.holdsData() {
+			l.head = append(l.head, next)
+			size += len(next.text)
 		}
 	}
-	return l.peeked, nil
+	return l, nil
 }
 
-func isFiller(r rune) bool { return isPadding(r) || r == ',' || r == ';' }
-
-// skipTo drops the peeked lines above the given one.
-func (l *lines) skipTo(number int) {
-	for l.peeked[0].number < number {
-		l.peeked = l.peeked[1:]
+func (l *lines) next() (line, error) {
+	if len(l.head) == 0 {
+		return l.scan()
 	}
+	first := l.head[0]
+	l.head = l.head[1:]
+	return first, nil
 }
 
-func (l *lines) Read(p []byte) (int, error) {
-	if len(l.unread) == 0 {
-		if err := l.advance(); err != nil {
-			return 0, err
+// scan ends a line at \n, \r\n, or the lone \r of Excel for Mac.
+func (l *lines) scan() (line, error) {
+	l.scanned++
+	for l.buffer = l.buffer[:0]; len(l.buffer) <= maxRowBytes; {
+		b, err := l.reader.ReadByte()
+		endsCRLF := l.afterCR && b == '\n'
+		l.afterCR = b == '\r'
+		switch {
+		case endsCRLF:
+		case b == '\n' || b == '\r' || err != nil && errors.Is(err, io.EOF) && len(l.buffer) > 0:
+			return line{l.scanned, string(l.buffer)}, nil
+		case err != nil:
+			return line{}, atLine(l.scanned, err)
+		case b == 0:
+			return line{}, atLine(l.scanned, errNUL)
+		default:
+			l.buffer = append(l.buffer, b)
 		}
 	}
-	n := copy(p, l.unread)
-	l.unread = l.unread[n:]
-	return n, nil
-}
-
-func (l *lines) advance() error {
-	if len(l.peeked) > 0 {
-		l.number, l.current = l.peeked[0].number, append(l.current[:0], l.peeked[0].text...)
-		l.peeked = l.peeked[1:]
-	} else {
-		text, err := l.scan()
-		if err != nil {
-			return err
-		}
-		l.number, l.current = l.scanned, append(l.current[:0], text...)
-	}
-	if l.rowBytes == 0 {
-		l.rowStart = l.number
-	}
-	if l.rowBytes += len(l.current); l.rowBytes > maxRowBytes {
-		return atLine(l.rowStart, errRowTooLong)
-	}
-	l.current = append(l.current, '\n')
-	l.unread = l.current
-	return nil
+	return line{}, atLine(l.scanned, errRowTooLong)
 }

@@ -60,6 +60,7 @@ func TestJunkIsNeverRegistered(t *testing.T) {
 		{"items", "[\n\"A-100\",\n\"A-101\"\n]\n", header},
 		{"items", "A-100\nA-101\n2 Zeilen\n", misfit},
 		{"items", skus(1, 1001) + "Subtotal\n" + skus(1002, 2000), `"Subtotal"`},
+		{"items", "apple\nzoe\u0308\n", misfit},
 		{"later", "sku\nA-100\n", header},
 		{"later", "id\nA-100|a\n", misfit},
 		{"later", "id\nA-100\nTotal\n", misfit},

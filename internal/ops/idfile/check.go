@@ -135,8 +135,8 @@ func (c Check) refuseJunk(ctx context.Context, file File, doubtful []string, usu
 		case misfit && c.Skip:
 			return nil, fmt.Errorf(`%s may not be an id; if it is, put the line "id" above the first id`, excerpt(id))
 		case misfit || id == file.header:
-			return nil, fmt.Errorf("%s is not known to have a row, and looks like a title, a total, a comment or a number "+
-				"that a spreadsheet has formatted; correct or delete its line. %s", excerpt(id), skipHint)
+			return nil, fmt.Errorf("%s is not known to have a row, and is spelled unusually, as a title, a total, a comment "+
+				"or a formatted number would be; correct or delete its line. %s", excerpt(id), skipHint)
 		}
 		unregistered = append(unregistered, id)
 	}

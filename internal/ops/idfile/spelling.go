@@ -30,7 +30,7 @@ func spellingOf(id string) (s spelling) {
 			s |= digits
 		case unicode.IsUpper(r):
 			s |= capitals
-		case unicode.IsLetter(r) || unicode.IsMark(r):
+		case unicode.IsLetter(r):
 			s |= otherLetters
 		default:
 			s |= otherMarks << (1 + strings.IndexRune(asciiMarks, r))

@@ -19,9 +19,9 @@ func (a *app) listsCommand() *cobra.Command {
 		a.listsAddCommand(),
 		a.listsApplyCommand(),
 		a.listsShowCommand(),
-		a.listsSwitchCommand("pause", "Have the daemons skip a list", pauseList),
-		a.listsSwitchCommand("resume", "Have the daemons run a paused list again", resumeList),
-		a.listsSwitchCommand("remove", "Remove a list and its ids, and leave its keys to expire", removeList),
+		a.listsSwitchCommand("pause", "Have the daemons skip a list", "paused"),
+		a.listsSwitchCommand("resume", "Have the daemons run a paused list again", "active"),
+		a.listsSwitchCommand("remove", "Remove a list and its ids, and leave its keys to expire", "removed"),
 	)
 	return command
 }

@@ -10,10 +10,8 @@ import (
 	"github.com/preheatd/preheatd/hotkeys"
 )
 
-type listSwitch func(context.Context, *hotkeys.Registry, hotkeys.List) (switchResult, error)
-
 // listsSwitchCommand needs only the registry, so that it works while Redis is in trouble.
-func (a *app) listsSwitchCommand(verb, short string, change listSwitch) *cobra.Command {
+func (a *app) listsSwitchCommand(verb, short, state string) *cobra.Command {
 	return &cobra.Command{
 		Use:               verb + " NAME",
 		Short:             short,
@@ -29,7 +27,15 @@ func (a *app) listsSwitchCommand(verb, short string, change listSwitch) *cobra.C
 			if err != nil {
 				return err
 			}
-			result, err := change(ctx, registry, list)
+			result := switchResult{List: list.Name, State: state, Changed: true}
+			if state != "active" {
+				result.Expiry = expiryOf(list)
+			}
+			if paused := state == "paused"; state == "removed" {
+				result.RemovedIDs, err = list.IDCount, registry.Commit(ctx, []hotkeys.Edit{{Before: &list}})
+			} else {
+				result.Changed, err = list.Paused != paused, registry.SetPaused(ctx, list.Name, paused)
+			}
 			if err != nil {
 				return err
 			}
@@ -37,19 +43,6 @@ func (a *app) listsSwitchCommand(verb, short string, change listSwitch) *cobra.C
 			return a.print(result)
 		}),
 	}
-}
-
-func pauseList(ctx context.Context, registry *hotkeys.Registry, list hotkeys.List) (switchResult, error) {
-	return switchResult{List: list.Name, State: "paused", Changed: !list.Paused, Expiry: expiryOf(list)}, registry.SetPaused(ctx, list.Name, true)
-}
-
-func resumeList(ctx context.Context, registry *hotkeys.Registry, list hotkeys.List) (switchResult, error) {
-	return switchResult{List: list.Name, State: "active", Changed: list.Paused}, registry.SetPaused(ctx, list.Name, false)
-}
-
-func removeList(ctx context.Context, registry *hotkeys.Registry, list hotkeys.List) (switchResult, error) {
-	result := switchResult{List: list.Name, State: "removed", Changed: true, Expiry: expiryOf(list), RemovedIDs: list.IDCount}
-	return result, registry.Commit(ctx, []hotkeys.Edit{{Before: &list}})
 }
 
 type switchResult struct {

@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"runtime/debug"
 	"slices"
+	"sync"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -23,7 +24,7 @@ import (
 // may read this cache or another; it should pass ctx on when it does.
 type Loader[K ID, V any] func(ctx context.Context, ids []K) (map[K]V, error)
 
-var errTimeout = fmt.Errorf("%w (LoadTimeout; a loader that reads a cache must pass on its context)", context.DeadlineExceeded)
+var errTimeout = fmt.Errorf("%w (LoadTimeout; a loader that reads a cache should use GetMany, and pass on its context)", context.DeadlineExceeded)
 
 // newProbeLimit allows for the probes that fail while no loader call works.
 func newProbeLimit() *rate.Limiter { return rate.NewLimiter(rate.Every(time.Second), 3) }
@@ -103,12 +104,12 @@ func (r *round[K, V]) loadTogether(ctx context.Context, jobs []*job[K], slots ch
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
-	call, ids := &loaderCall{cache: r.dependencies}, make([]K, len(jobs))
+	call, ids := &loaderCall{cache: r.dependencies, loaded: new(sync.Map)}, make([]K, len(jobs))
 	for i, j := range jobs {
 		ids[i], call.keys = j.id, append(call.keys, j.key)
 	}
 	if r.nested != nil {
-		call.parent, slots = r.nested.caller, make(chan struct{}, 1)
+		call.parent, call.loaded, slots = r.nested.caller, r.nested.caller.loaded, make(chan struct{}, 1)
 	}
 	select {
 	case slots <- struct{}{}:

@@ -23,6 +23,14 @@ type loaderCall struct {
 	cache  *dependencies
 	keys   []string
 	parent *loaderCall
+	// loaded has the answer for each sharedKey that this call, or one below it, has missed.
+	// Redis may not have it yet, and many ids of a batch may need the same one.
+	loaded *sync.Map
+}
+
+type sharedKey struct {
+	cache *dependencies
+	key   string
 }
 
 type loaderCallKey struct{}
@@ -101,8 +109,19 @@ func (c *Cache[K, V]) askNested(n *nested, requests []request[K]) []ticket[K] {
 		}
 		return tickets
 	}
+	for _, t := range own.ready {
+		if known, found := n.caller.loaded.Load(sharedKey{c.dependencies, t.key}); found {
+			t.wanted = 0
+			own.finish(t, known.(answer))
+		}
+	}
 	for batch := own.take(); len(batch) > 0; batch = own.take() {
 		c.answerMisses(batch, n)
+		for _, t := range batch {
+			if t.answer.err == nil {
+				n.caller.loaded.Store(sharedKey{c.dependencies, t.key}, t.answer)
+			}
+		}
 	}
 	return tickets
 }

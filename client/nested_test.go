@@ -3,6 +3,7 @@ package client_test
 import (
 	"context"
 	"slices"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -67,6 +68,24 @@ func TestLoaderReadsItsOwnCache(t *testing.T) {
 			require.Empty(t, f.reported())
 		})
 	}
+}
+
+func TestAParentThatManyIDsNeedIsLoadedOnce(t *testing.T) {
+	f := newFixture(t)
+	cache := f.open(oneWorker(""))
+	var calls atomic.Int64
+	f.onLoad(func(ctx context.Context, ids []int) error {
+		calls.Add(1)
+		for range len(ids) - 1 {
+			if _, err := cache.Get(ctx, 1); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	_, err := f.getMany(cache, 1, 2, 3, 4, 5, 6) // the batch holds the parent's lease, so Redis does not get it meanwhile
+	require.NoError(t, err)
+	require.EqualValues(t, 2, calls.Load())
 }
 
 func TestRebuildReadsItsOwnCache(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync/atomic"
 
 	"github.com/preheatd/preheatd/casscript"
 	"github.com/preheatd/preheatd/hotkeys"
@@ -29,8 +30,10 @@ type Job struct {
 	Rules *policy.Rules
 	Keys  *Keys
 	Rows  *Rows
-	// ReadUntil is the moment up to which earlier runners have made every read, if it is known. Set it before the first use.
-	ReadUntil int64
+	// ReadUntil is the moment up to which earlier runners have read the keys that are not yet seen, or 0.
+	ReadUntil atomic.Int64
+	// NoCounters is set while the list has long been without a counter.
+	NoCounters atomic.Bool
 
 	store *casscript.Store
 }
@@ -65,6 +68,16 @@ func RulesOf(list hotkeys.List) (*policy.Rules, error) {
 
 // Now is Redis's time, once a capture has asked for it.
 func (j *Job) Now() int64 { return j.store.EstimateNow() }
+
+func (j *Job) counters() policy.Counters {
+	switch {
+	case len(j.List.Follow) > 0: // each commit overwrites the key anyway
+		return policy.NoNumber
+	case j.NoCounters.Load():
+		return policy.ChangedNumber
+	}
+	return policy.AnyNumber
+}
 
 // Query returns a list's loader. It needs no Redis.
 func (e *Engine) Query(list hotkeys.List) *postgres.Query {

@@ -28,7 +28,7 @@ func (j *Job) Probe(ctx context.Context, ids []string, tasks []Task) (results []
 		t := tasks[i]
 		j.observe(&t, k, now)
 		t.schedule(k, now)
-		if k.Kind != policy.KindUnknown && (t.setback != lost || t.Due > now) {
+		if k.Kind != policy.KindUnknown && (t.setback != lost && t.setback != timedOut || t.Due > now) {
 			t.setback, t.setbacks = none, 0
 		}
 		results = append(results, ProbeResult{Position: i, Task: t, Err: k.Err, Unread: k.Kind == policy.KindUnknown})
@@ -41,12 +41,16 @@ func (j *Job) Probe(ctx context.Context, ids []string, tasks []Task) (results []
 		j.probeValues(ctx, ids, names, changed, found)
 		return results, nil
 	}
+	var counters []int // an increment leaves the expiry as it is
 	for i, snap := range j.store.Expiries(ctx, names) {
-		if changed(i, snap) {
+		if tasks[i].Ahead() {
+			counters = append(counters, i)
+		} else if changed(i, snap) {
 			k := j.Rules.Probed(names[i], snap, 0)
 			found(i, &k, j.store.EstimateNow())
 		}
 	}
+	j.eachKey(ctx, pick(ids, counters), func(n int, k *policy.Key, now int64) { found(counters[n], k, now) })
 	return results, nil
 }
 

@@ -84,7 +84,9 @@ func (r *refresh) plan(ids []string) (watched []string) {
 		if result.Outcome == policy.Retry {
 			break // and so were the rest
 		}
-		r.job.observe(t, k, r.readAt)
+		if r.job.observe(t, k, r.readAt); t.Mode == policy.Reload && t.Rewritten() {
+			t.Mode = policy.IfDue // or a busy key would keep the reload from ending
+		}
 		outcome, wanted := t.Plan(k, t.Mode, r.readAt)
 		switch {
 		case outcome == policy.Failed:
@@ -106,7 +108,7 @@ func (r *refresh) plan(ids []string) (watched []string) {
 
 func (j *Job) observe(t *Task, k *policy.Key, now int64) {
 	if k.Kind != policy.KindUnknown {
-		t.Inherit(k, j.ReadUntil)
+		t.Inherit(k, j.ReadUntil.Load())
 		t.Observe(k, now)
 	}
 }
@@ -135,7 +137,7 @@ func (r *refresh) loadAndSwap(ctx context.Context, watch *casscript.Watch) {
 
 // decide leaves as wanted the keys that have a change.
 func (r *refresh) decide(rows []load.Row, watching bool) {
-	now, shape := r.job.store.EstimateNow(), r.job.Rows.Source.Shape()
+	now, shape, counters := r.job.store.EstimateNow(), r.job.Rows.Source.Shape(), r.job.counters()
 	loaded := r.wanted
 	r.wanted, r.values, r.decisions, r.changes = r.wanted[:0], r.values[:0], r.decisions[:0], r.changes[:0]
 	for n, i := range loaded {
@@ -146,7 +148,7 @@ func (r *refresh) decide(rows []load.Row, watching bool) {
 			}
 			continue
 		}
-		read := policy.Read{Data: rows[n].Data, Shape: shape, At: r.readAt, Watching: policy.WatchingOf(t.WantsWatch(), watching)}
+		read := policy.Read{Data: rows[n].Data, Shape: shape, At: r.readAt, Watching: policy.WatchingOf(t.WantsWatch(), watching), Counters: counters}
 		decision := t.Decide(&r.keys[i], t.Mode, read, now, &r.values)
 		if *result = (Result{Outcome: decision.Outcome, Err: decision.Err}); decision.Writes() {
 			r.wanted, r.decisions, r.changes = append(r.wanted, i), append(r.decisions, decision), append(r.changes, decision.Change)

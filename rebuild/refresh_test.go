@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/preheatd/preheatd/casscript"
+	"github.com/preheatd/preheatd/internal/load"
 	"github.com/preheatd/preheatd/internal/policy"
 	"github.com/preheatd/preheatd/itest/rig"
 	"github.com/preheatd/preheatd/rebuild"
@@ -40,7 +41,7 @@ func TestEachKeyOfABatchHasItsOwnOutcome(t *testing.T) {
 	r.Set("shop:4", "not an envelope", 0)
 	r.Set("shop:5", rig.AppEnvelope(5, "stale", time.Now().Add(time.Hour)), 0)
 	ids, tasks := []string{"1", "2", "3", "4", "5", "6", "seven"}, make([]rebuild.Task, 7)
-	job.ReadUntil = time.Now().Add(time.Minute).UnixMilli() // no phase is near
+	job.ReadUntil.Store(time.Now().Add(time.Minute).UnixMilli()) // no phase is near
 
 	batch := job.Refresh(t.Context(), ids, tasks)
 	require.NoError(t, batch.Err)
@@ -124,6 +125,63 @@ func TestProbeTellsOnlyOfKeysThatOthersWrote(t *testing.T) {
 			require.LessOrEqual(t, results[1].Task.Due, job.Now())
 		})
 	}
+}
+
+func TestReloadEndsForAKeyThatIsRewrittenAllTheTime(t *testing.T) {
+	r, job := shops(t, 1, rawName)
+	tasks := []rebuild.Task{{Mode: policy.Reload}}
+	for round, mode := range []policy.Mode{policy.Reload, policy.IfDue} {
+		r.Set("shop:1", "ahead "+strconv.Itoa(round), time.Hour)
+		require.NoError(t, job.Refresh(t.Context(), []string{"1"}, tasks).Err)
+		require.Equal(t, mode, tasks[0].Mode)
+		require.True(t, tasks[0].Pending())
+	}
+}
+
+func TestReloadOfAFollowedListReplacesNumbers(t *testing.T) {
+	r, job := shops(t, 1, rawName, "follow = '{public.shops.id}'")
+	r.Rename("6")
+	r.Set("shop:1", "5", time.Hour)
+	tasks := []rebuild.Task{{Mode: policy.Reload}}
+	r.Await("the row", func() bool {
+		require.NoError(t, job.Refresh(t.Context(), []string{"1"}, tasks).Err)
+		return r.Get("shop:1") == "6"
+	})
+}
+
+func TestProbeKeepsASlowIDApart(t *testing.T) {
+	r, job := shops(t, 1, rawName)
+	r.Set("shop:1", "old", time.Second)
+	var task rebuild.Task
+	task.Advance(new(policy.Key), &rebuild.Result{Outcome: policy.Failed, Err: load.ErrTimeout, Transient: true}, 1, job.Now())
+	results, err := job.Probe(t.Context(), []string{"1"}, []rebuild.Task{task})
+	require.NoError(t, err)
+	require.Equal(t, 1, results[0].Task.BatchLimit())
+}
+
+func TestProbeSeesACounterMove(t *testing.T) {
+	r, job := shops(t, 1, rawName)
+	r.Set("shop:1", "5", time.Hour)
+	tasks := []rebuild.Task{{Mode: policy.Reload}}
+	require.NoError(t, job.Refresh(t.Context(), []string{"1"}, tasks).Err)
+	require.Equal(t, []bool{true, false}, []bool{tasks[0].Ahead(), tasks[0].Counting()})
+	require.NoError(t, r.Redis.Incr(t.Context(), "shop:1").Err())
+	results, err := job.Probe(t.Context(), []string{"1"}, tasks)
+	require.NoError(t, err)
+	require.True(t, results[0].Task.Counting())
+}
+
+func TestWriterSettlesAFillThatIsDueSooner(t *testing.T) {
+	r, job := shops(t, 1, "ttl = '1s'", "refresh_ahead = '700ms'")
+	var outcomes []policy.Outcome
+	writer := rebuild.Writer{Job: job, Feed: &listFeed{"1"}, OnBatch: func(_ *rebuild.Batch, ended []rebuild.Ending, _ int) {
+		for _, end := range ended {
+			outcomes = append(outcomes, end.Outcome)
+		}
+	}}
+	require.NoError(t, writer.Run(t.Context()))
+	require.Equal(t, []policy.Outcome{policy.Filled}, outcomes)
+	require.Greater(t, r.TTL("shop:1"), policy.FillLife)
 }
 
 type listFeed []string

@@ -35,7 +35,7 @@ func (j *Job) Validate(ctx context.Context, sample []string) error {
 		case k.Kind == policy.KindAbsent:
 			return
 		case err == nil && shape.Example != nil:
-			_, _, err = k.Compare(policy.Read{Shape: shape})
+			_, _, err = k.Compare(policy.Read{Data: shape.Example, Shape: shape})
 		}
 		if live++; err != nil {
 			foreign, example = foreign+1, fmt.Errorf("key %q: %w", k.Name, err)

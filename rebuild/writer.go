@@ -175,7 +175,7 @@ func (w *Writer) file(t *write, result *Result) {
 	if result.refused && t.Mode == policy.Force && !w.Insist {
 		t.Mode = policy.AfterLoss
 	}
-	if !errors.Is(result.Err, load.ErrPostponed) {
+	if !errors.Is(result.Err, load.ErrPostponed) && t.BatchLimit() == 0 {
 		t.rounds++
 	}
 	switch retry := t.Lost() || result.Transient; {
@@ -189,9 +189,12 @@ func (w *Writer) file(t *write, result *Result) {
 			t.reported = result.Outcome
 			w.settling++
 		}
+		t.Due = t.PendingUntil() // the writer keeps no key fresh meanwhile
 		w.settles = append(w.settles, *t)
 	case result.Err != nil || t.Kind() == policy.KindProvisional && t.reported != policy.Skipped:
 		w.end(t, policy.Failed, cmp.Or(result.Err, errNotSettled))
+	case result.Outcome.Refreshed():
+		w.end(t, result.Outcome, nil)
 	default:
 		w.end(t, policy.Superseded, nil)
 	}

@@ -30,7 +30,7 @@ func (p *predecessor) passOn(t *table, list hotkeys.List) (whole bool) {
 	if p == nil || p.list.KeyPattern != list.KeyPattern || p.list.Format != list.Format {
 		return false
 	}
-	whole = p.list.RunsLike(list)
+	whole = p.list.Definition() == list.Definition() && p.list.RefreshAhead == list.RefreshAhead
 	for i, before := range t.ids.PositionsIn(p.table.ids) {
 		if before >= 0 && whole {
 			t.tasks[i] = p.table.tasks[before]

@@ -1,7 +1,6 @@
 package scheduler
 
 import (
-	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -54,14 +53,24 @@ func (r *runner) post(now int64) coord.Post {
 	if table.owed == 0 && r.setup.complete {
 		r.reload.loaded = r.reload.target
 	}
-	if r.setup.complete {
-		r.readUntil = cmp.Or(table.readUntil, r.readUntil)
+	if table.counting {
+		r.lastCounter = now
 	}
-	progress := coord.Progress{Loaded: r.reload.loaded, ReadUntil: r.readUntil}
+	if r.setup.complete && table.readUntil != 0 {
+		r.readUntil = table.readUntil
+		r.job.ReadUntil.Store(0) // no runner has read an id that is added from now on
+		r.tellOfCounters(now)
+	}
+	progress := coord.Progress{Loaded: r.reload.loaded, ReadUntil: r.readUntil, WithoutCounters: now - r.lastCounter}
 	if r.setup.validated {
 		progress.Validated = r.started.Definition()
 	}
 	return coord.Post{Report: report, Progress: progress}
+}
+
+// tellOfCounters ends the doubt about numbers, in which each new runner would keep an old one for another period.
+func (r *runner) tellOfCounters(now int64) {
+	r.job.NoCounters.Store(now-r.lastCounter > 2*r.job.Rules.Period().Milliseconds())
 }
 
 // signOff publishes that the shard has no runner. The runner must have stopped.

@@ -38,16 +38,17 @@ type runner struct {
 	returns   chan func()
 	published atomic.Pointer[coord.Report]
 
-	assignment assignment
-	job        *rebuild.Job // nil if the list cannot even be read
-	table      *table
-	scanned    time.Time
-	readUntil  int64 // as last reported
-	setup      setup
-	reload     reload
-	sweep      sweep
-	dispatch   dispatch
-	stats      runnerStats
+	assignment  assignment
+	job         *rebuild.Job // nil if the list cannot even be read
+	table       *table
+	scanned     time.Time
+	readUntil   int64 // as last reported
+	lastCounter int64 // when one was seen, leaving out the time without a runner
+	setup       setup
+	reload      reload
+	sweep       sweep
+	dispatch    dispatch
+	stats       runnerStats
 }
 
 // scanPause batches the keys that come due close together.

@@ -92,8 +92,10 @@ func (r *runner) inherit() {
 				r.stats.continueFrom(reports[0])
 				r.readUntil = reports[0].At
 			}
-			if r.readUntil = cmp.Or(progress.ReadUntil, r.readUntil); r.job != nil {
-				r.job.ReadUntil = r.readUntil
+			r.readUntil, r.lastCounter = cmp.Or(progress.ReadUntil, r.readUntil), r.now()-progress.WithoutCounters
+			if r.job != nil {
+				r.job.ReadUntil.Store(r.readUntil)
+				r.tellOfCounters(r.now())
 			}
 			r.setup.inherited, r.setup.validated = true, progress.Validated == r.started.Definition()
 			r.resumeEpoch(progress.Loaded, found)

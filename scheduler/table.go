@@ -188,6 +188,7 @@ type summary struct {
 	owed int // keys that still wait for a reload that can succeed
 	// readUntil is the moment up to which every read that can succeed has been made, or 0 while a key is unseen.
 	readUntil int64
+	counting  bool // some key is known to hold a counter
 }
 
 func (t *table) summarize(now int64) summary {
@@ -208,7 +209,8 @@ func (t *table) summarize(now int64) summary {
 		if t.places[i] != idle {
 			s.Backlog++
 		}
-		if !task.BadID() {
+		s.counting = s.counting || task.Counting()
+		if !task.BadID() && task.BatchLimit() != 1 {
 			s.readUntil = min(s.readUntil, task.ReadUntil())
 			if task.Mode != policy.IfDue {
 				s.owed++

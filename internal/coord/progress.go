@@ -28,6 +28,8 @@ type Progress struct {
 	Loaded Epoch `json:"loaded"` // the last epoch whose reload was finished
 	// ReadUntil is the moment up to which every key has had the reads of its phases; 0 if it is not known.
 	ReadUntil int64 `json:"read_until"`
+	// WithoutCounters is for how many milliseconds runners have seen no counter.
+	WithoutCounters int64 `json:"without_counters"`
 	// Validated is the last definition that passed the checks on a new or edited list.
 	Validated string `json:"vetted"`
 }

@@ -32,7 +32,18 @@ type Read struct {
 	Shape    format.Shape
 	At       int64 // after the capture, and before the load began
 	Watching Watching
+	Counters Counters
 }
+
+// Counters says which numbers that differ from their rows are taken for counters.
+type Counters uint8
+
+// The answers.
+const (
+	AnyNumber     Counters = iota // that this process has not found to be the row's
+	ChangedNumber                 // one that it has seen others change: the list has long had no counter
+	NoNumber
+)
 
 // Decision is what to do with a key whose row has been read.
 type Decision struct {
@@ -51,9 +62,6 @@ type Decision struct {
 
 // Writes reports whether there is a change to swap in, and then to [Memory.Record].
 func (d *Decision) Writes() bool { return d.Change.Key != "" }
-
-// refusalsOfAMovingExpiry is how often the strict guard must fail, with the data the same, before it is given up.
-const refusalsOfAMovingExpiry = 2
 
 // decider is one call of Decide.
 type decider struct {
@@ -82,7 +90,7 @@ func (m *Memory) Decide(k *Key, mode Mode, read Read, now int64, values *[]byte)
 		return d.keep(values)
 	case mode > Reload || k.Value.Writer == format.Preheatd:
 		return d.replace(false, values)
-	case !m.has(confirmed) && k.HoldsNumber():
+	case !m.has(confirmed) && m.has(number) && (read.Counters == AnyNumber || read.Counters == ChangedNumber && m.has(changed)):
 		return d.replaceCounter(values)
 	case !m.has(confirmed):
 		return d.replaceOthers(values)
@@ -115,13 +123,20 @@ func (d decider) incompatible() error {
 	if k.Kind == KindAbsent || k.rules.Overwrite || d.has(confirmed) && d.kind != KindNoRow || k.Value.Writer == format.Preheatd {
 		return nil
 	}
+	if d.read.Data == nil && len(k.Stored.Value) <= longestMarker && d.holdsApplicationsMarker() {
+		return nil
+	}
 	return k.rules.format.Incompatible(k.Stored.Value, d.read.Data, d.read.Shape)
 }
+
+// longestMarker allows for a word such as NONE, which would be foreign beside a row.
+const longestMarker = 32
 
 func (d decider) holdsApplicationsMarker() bool {
 	k, f := d.key, d.key.rules.format
 	wasRow := d.has(confirmed) && d.kind != KindNoRow // as an empty text can be
-	isMarker := k.Kind == KindNoRow || k.Kind == KindStored && !wasRow && f.IsMarker(k.Stored.Value, d.read.Shape)
+	lapsed := k.Value.Expiry != 0 && k.Value.Expiry <= d.now && k.Value.Writer != format.Application && !d.has(marker)
+	isMarker := k.Kind == KindNoRow && !lapsed || k.Kind == KindStored && !wasRow && (d.has(marker) || f.IsMarker(k.Stored.Value, d.read.Shape))
 	return isMarker && k.Value.Writer != format.Preheatd && !k.renewsMarker()
 }
 
@@ -134,9 +149,9 @@ func (d decider) keep(values *[]byte) Decision {
 	}
 	next := c.phaseAfter(k.Name, d.read.At)
 	settling := d.filling() && !d.young(d.read.At)
-	moved := d.refusals > 0 && k.canRepeat() // which refuses older reads as a write would
+	moved := d.has(refused) && k.canRepeat() // which refuses older reads as a write would
 	switch {
-	case moved && d.refusals >= refusalsOfAMovingExpiry && !d.filling() && !k.rules.ExpiryInValue(): // those who move its expiry keep it alive
+	case moved && d.has(refusedTwice) && !d.filling() && !k.rules.ExpiryInValue(): // those who move its expiry keep it alive
 	case decision.Outcome == Superseded && !d.filling():
 	case d.mode.fences() && !moved, d.mode == AfterLoss && k.Value.Writer == format.Preheatd,
 		k.rules.hardTTLChosen, k.Stored.Persistent() && k.Stored.ExpireAt != casscript.NoExpiry,
@@ -171,7 +186,9 @@ func (d decider) replaceCounter(values *[]byte) Decision {
 	if d.read.At >= d.next {
 		return d.replace(d.mayBeRewritten(), values)
 	}
-	d.noteRead()
+	if d.noteRead(); d.has(changed) { // it has the only copy of its last increments, so it must outlive a takeover or an outage
+		return keepAlive(d.key, casscript.SameExpiry, d.now+d.key.rules.backstop)
+	}
 	return keepAlive(d.key, casscript.SameExpiry, d.now+c.redisTTL)
 }
 
@@ -209,7 +226,7 @@ func keepAlive(k *Key, guard casscript.Guard, until int64) Decision {
 }
 
 func (d decider) replace(doubtful bool, values *[]byte) Decision {
-	if d.key.NeedsWatch() && d.read.Watching == NotWatched && d.refusals < refusalsOfAMovingExpiry {
+	if d.key.NeedsWatch() && d.read.Watching == NotWatched && !d.has(refusedTwice) {
 		d.facts |= watch
 		return Decision{Outcome: Retry}
 	}

@@ -19,23 +19,22 @@ func (m *Memory) Due(k *Key, now int64) int64 {
 	case m.reason == ownFill:
 		due = min(due, expiry-c.lead)
 	default:
-		due = min(due, c.due(k.Name, expiry))
+		due = min(due, m.dueFor(k, expiry))
 	}
-	if k.Stored.HasTTL() {
-		due = min(due, m.dueForTTL(k))
+	switch {
+	case !k.Stored.HasTTL():
+		return due
+	case m.filling() || m.reason == standing:
+		return min(due, c.lastCall(k.Stored.ExpireAt))
 	}
-	return due
+	return min(due, m.dueFor(k, k.Stored.ExpireAt))
 }
 
-func (m *Memory) dueForTTL(k *Key) int64 {
-	switch c, end := k.cycle(), k.Stored.ExpireAt; {
-	case m.filling() || m.reason == standing:
-		return c.lastCall(end)
-	case m.has(moving): // with the usual lead, it might be due at every sweep
-		return end - min(settleAfter, c.lead)
-	default:
-		return c.due(k.Name, end)
+func (m *Memory) dueFor(k *Key, expiry int64) int64 {
+	if m.has(moving) { // with the usual lead, it might be due at every sweep
+		return expiry - min(settleAfter, k.cycle().lead)
 	}
+	return k.cycle().due(k.Name, expiry)
 }
 
 // Expiry is the one that the key is kept from reaching, or 0. An application's own marker may lapse.

@@ -14,7 +14,7 @@ func (r *Rules) Extension() int64 { return max(r.row.redisTTL, leastExtension) }
 
 // MayExtend reports whether [Memory.Extend] is worth a capture.
 func (m *Memory) MayExtend(r *Rules) bool {
-	return m.reason == counter || r.ExpiryInValue() && (m.kind == KindStored || m.kind == KindNoRow)
+	return m.has(number) || r.ExpiryInValue() && (m.kind == KindStored || m.kind == KindNoRow)
 }
 
 // Extend keeps the last good value of an observed key whose row cannot be read, up to maxStale past its expiry.
@@ -24,7 +24,7 @@ func (m *Memory) Extend(k *Key, maxStale time.Duration, now int64) Decision {
 	until := now + k.rules.Extension()
 	switch {
 	case k.Err != nil || !k.Stored.HasTTL():
-	case m.reason == counter:
+	case m.reason == counter || m.has(number) && m.has(changed) && !m.has(confirmed):
 		return keepAlive(k, casscript.SameExpiry, until)
 	case k.Value.Expiry != 0 && !m.filling():
 		return keepAlive(k, casscript.SameValueAndExpiry, min(until, m.Expiry(k)+maxStale.Milliseconds()))

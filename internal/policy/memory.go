@@ -8,8 +8,6 @@ type Memory struct {
 	kind        Kind
 	reason      reason // for next
 	facts       facts
-	// refusals counts the swaps in a row that failed although the data stayed the same.
-	refusals uint8
 }
 
 // reason is why a read is owed.
@@ -25,20 +23,25 @@ const (
 )
 
 // facts are bits, since a runner has a Memory for each of millions of keys.
-type facts uint8
+type facts uint16
 
 const (
-	confirmed facts = 1 << iota // this data has been the row's
-	timed                       // this data has been there since the wait for next began
-	hurried                     // that wait is shorter than SettleAfter
-	watch                       // the next load of this data needs a WATCH
-	touched                     // someone has written the key or its expiry since the last read of the row
-	moving                      // and so they had before that read
+	confirmed    facts = 1 << iota // this data has been the row's
+	timed                          // this data has been there since the wait for next began
+	hurried                        // that wait is shorter than SettleAfter
+	watch                          // the next load of this data needs a WATCH
+	touched                        // someone has written the key or its expiry since the last read of the row
+	moving                         // and so they had before that read
+	changed                        // others have put this data there since the key was first seen
+	number                         // which is a bare number
+	marker                         // this data was deleted for want of a row, so if it comes back it is how the application says so
+	refused                        // a swap has failed although the data stayed the same
+	refusedTwice                   // in a row, so the strict guard is given up
 	// After a delete, two more reads allow for a transaction that is still open.
 	rereadSoon
 	rereadLater
 
-	ofTheData = confirmed | timed | hurried | watch
+	ofTheData = confirmed | timed | hurried | watch | changed | refused | refusedTwice
 )
 
 // The gaps before the reads that follow a delete. With the fill's settling, they end after 10 s and 60 s.
@@ -59,6 +62,12 @@ func (m *Memory) Pending() bool { return m.reason != phase && m.reason != counte
 
 // Ahead reports whether the key holds a counter that is ahead of its row.
 func (m *Memory) Ahead() bool { return m.reason == counter }
+
+// Counting reports whether, beyond that, others have been seen to change it.
+func (m *Memory) Counting() bool { return m.Ahead() && m.has(changed) }
+
+// Rewritten reports whether others have replaced the data that a pending read was for.
+func (m *Memory) Rewritten() bool { return m.Pending() && m.has(changed) && !m.has(timed) }
 
 // WantsWatch reports whether the key's next load must begin after a WATCH.
 func (m *Memory) WantsWatch() bool { return m.has(watch) }

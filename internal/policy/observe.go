@@ -23,9 +23,14 @@ func (m *Memory) Observe(k *Key, now int64) {
 			m.kind = k.Kind
 		}
 		return
+	case k.Kind == KindAbsent && m.kind == KindNoRow && m.has(marker):
 	case k.digest != m.digest:
-		m.digest, m.kind, m.refusals = k.digest, k.Kind, 0
 		m.facts &^= ofTheData
+		if m.digest != 0 || m.kind == KindAbsent {
+			m.facts |= changed
+		}
+		m.kind = k.Kind
+		m.noteData(k)
 		if k.Kind == KindNoRow && m.reason == phase {
 			m.next = min(m.next, k.rules.noRow.phaseAfter(k.Name, now))
 		}
@@ -36,6 +41,12 @@ func (m *Memory) Observe(k *Key, now int64) {
 		m.foreign(k, now)
 	} else if m.kind != KindForeign {
 		m.noteFill(k, now)
+	}
+}
+
+func (m *Memory) noteData(k *Key) {
+	if m.digest, m.facts = k.digest, m.facts&^(number|marker); k.HoldsNumber() {
+		m.facts |= number
 	}
 }
 

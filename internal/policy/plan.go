@@ -53,7 +53,7 @@ func (m *Memory) Plan(k *Key, mode Mode, now int64) (outcome Outcome, load bool)
 	switch {
 	case k.Kind == KindUnknown:
 		return Failed, false
-	case k.Kind == KindForeign && mode == AfterLoss && m.refusals == 0:
+	case k.Kind == KindForeign && mode == AfterLoss && !m.has(refused):
 		return Superseded, false
 	case k.Kind == KindForeign && (!k.rules.Overwrite || k.Stored.Err != nil):
 		return Foreign, false
@@ -67,7 +67,7 @@ func (m *Memory) Plan(k *Key, mode Mode, now int64) (outcome Outcome, load bool)
 
 func (m *Memory) planAfterLoss(k *Key, now int64) (outcome Outcome, load bool) {
 	switch {
-	case m.refusals > 0 && k.canRepeat() || k.Value.Writer == format.Preheatd: // only the expiry moved, or another job won
+	case m.has(refused) && k.canRepeat() || k.Value.Writer == format.Preheatd: // only the expiry moved, or another job won
 		return Skipped, true
 	case k.Value.Writer == format.Application:
 		return Superseded, false

@@ -16,8 +16,10 @@ func (m *Memory) Record(k *Key, d *Decision, result casscript.Result, now int64)
 		if d.same {
 			m.facts |= confirmed
 		}
-		if d.Outcome != Skipped {
-			m.refusals = min(m.refusals+1, refusalsOfAMovingExpiry)
+		if d.Outcome != Skipped && m.has(refused) {
+			m.facts |= refusedTwice
+		} else if d.Outcome != Skipped {
+			m.facts |= refused
 		}
 		return Superseded
 	case result.Outcome == casscript.Unknown && d.Change.Action != casscript.Fill && !d.doubtful:
@@ -25,7 +27,11 @@ func (m *Memory) Record(k *Key, d *Decision, result casscript.Result, now int64)
 	}
 	// Without an answer, the read that the change would owe is owed. The next capture shows what is there.
 	k.apply(d, result)
-	m.digest, m.fingerprint = k.digest, k.rules.Fingerprint(k.Stored)
+	if m.fingerprint = k.rules.Fingerprint(k.Stored); d.Change.Action == casscript.Delete && !m.has(confirmed) {
+		m.facts |= marker
+	} else {
+		m.noteData(k)
+	}
 	if d.Outcome != Skipped {
 		m.recordWrite(k, d, now)
 	}
@@ -71,7 +77,7 @@ func (k *Key) apply(d *Decision, result casscript.Result) {
 
 // confirm notes that the key holds what a read that began at readAt has found.
 func (m *Memory) confirm(k *Key, kind Kind, readAt int64) {
-	m.kind, m.refusals = kind, 0
+	m.kind = kind
 	m.facts = m.facts&^ofTheData | confirmed
 	if m.young(readAt) && k.Stored.Present() {
 		return

@@ -52,6 +52,7 @@ type Rules struct {
 	persistent    bool // preheatd's own keys get no Redis TTL
 	markersExpire bool // but its markers do
 	fillLife      int64
+	backstop      int64
 }
 
 // New returns the rules, or why the settings contradict each other.
@@ -69,6 +70,7 @@ func New(s Settings) (*Rules, error) {
 	if s.HardTTL > 0 {
 		backstop = s.HardTTL
 	}
+	r.backstop = backstop.Milliseconds()
 	r.row.redisTTL = r.expiry.redisTTL(s.TTL, backstop)
 	r.noRow.redisTTL = r.expiry.redisTTL(noRowTTL, cmp.Or(2*s.NoRowTTL, backstop))
 	r.persistent = s.HardTTL == format.NoHardTTL || s.HardTTL == 0 && s.Format.Persistent()

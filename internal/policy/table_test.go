@@ -61,11 +61,12 @@ func (sc scene) String() string {
 // stage is a scene as it is played.
 type stage struct {
 	scene
-	rules  *policy.Rules
-	key    redisKey
-	memory *policy.Memory
-	now    int64
-	loads  int
+	rules    *policy.Rules
+	key      redisKey
+	memory   *policy.Memory
+	now      int64
+	loads    int
+	counters policy.Counters
 }
 
 // refresh returns the outcome, and when the next refresh is due.
@@ -75,7 +76,7 @@ func (s *stage) refresh(m *policy.Memory, mode policy.Mode, r row) (policy.Outco
 	outcome, load := m.Plan(&k, mode, s.now)
 	if load {
 		s.loads++
-		read := policy.Read{Data: s.layout.data(r), Shape: s.layout.shape, At: s.now, Watching: policy.WatchingOf(m.WantsWatch(), true)}
+		read := policy.Read{Data: s.layout.data(r), Shape: s.layout.shape, At: s.now, Watching: policy.WatchingOf(m.WantsWatch(), true), Counters: s.counters}
 		d := m.Decide(&k, mode, read, s.now, new([]byte))
 		if outcome = d.Outcome; d.Writes() {
 			outcome = m.Record(&k, &d, s.key.swap(d.Change, s.key.touches, s.now), s.now)
@@ -179,7 +180,7 @@ func TestRules(t *testing.T) {
 		"5: others' data stands for 2 s":         {scene{&envelope, otherData, noTTL, otherRow, ifDue, 0}, ending{changed, wait, none}},
 		"5: in a reload too":                     {scene{&rawText, otherData, noTTL, otherRow, reload, 0}, ending{changed, wait, none}},
 		"5: warm does not wait":                  {scene{&rawText, otherData, noTTL, otherRow, force, 0}, ending{changed, 0, none}},
-		"5: a counter is kept alive":             {scene{&rawNumber, otherData, fillsTTL, otherRow, ifDue, 0}, ending{skipped, wait, time.Minute}},
+		"5: a counter is kept alive":             {scene{&rawNumber, otherData, fillsTTL, otherRow, ifDue, 0}, ending{skipped, wait, time.Hour}},
 		"5: our own number is no counter":        {scene{&rawNumber, ourValue, noTTL, otherRow, ifDue, 0}, ending{changed, 0, none}},
 		"6: a fill lives 30 s":                   {scene{&hutool, deleted, noTTL, sameRow, ifDue, format.NoHardTTL}, ending{filled, 0, 30 * time.Second}},
 		"6: a stale fill is replaced":            {scene{&rawNumber, ourFill, fillsTTL, otherRow, ifDue, 0}, ending{changed, 0, time.Minute}},
@@ -233,6 +234,64 @@ func TestNewRunnerLoadsOnlyKeysWhosePhaseHasPassed(t *testing.T) {
 			assert.Equal(t, overdue, m.Due(&k, now) <= now, "%v, read until %v", l, moment(readUntil))
 		}
 	}
+}
+
+func TestWhichNumbersAreCounters(t *testing.T) {
+	t.Parallel()
+	for counters, want := range map[policy.Counters][2]bool{policy.AnyNumber: {true, true}, policy.ChangedNumber: {true, false}, policy.NoNumber: {}} {
+		for newRunner, ahead := range want {
+			s, r := scene{layout: &rawNumber, last: otherData, left: longTTL, row: otherRow, mode: policy.Reload}.set()
+			if s.counters = counters; newRunner == 1 {
+				s.memory = new(policy.Memory)
+			}
+			s.finish(r)
+			assert.Equal(t, []bool{ahead, !ahead}, []bool{s.memory.Ahead(), s.holds(r)}, "counters %d, new runner %d", counters, newRunner)
+		}
+	}
+}
+
+func TestMarkersOfAnyKindAreDeletedOnceAtMost(t *testing.T) {
+	t.Parallel()
+	for _, c := range []struct {
+		layout  *layout
+		marker  string
+		deletes int
+	}{
+		{&rawRow, "NONE", 0},
+		{&rawRow, `{"notFound":true}`, 1},
+		{&rawText, "NULL", 1},
+		{&rawNumber, "-1", 1},
+		{&keyv, `{"value":null,"expires":1000}`, 1},
+	} {
+		s, _ := scene{layout: c.layout, last: deleted}.set()
+		s.counters = policy.NoNumber
+		deletes := 0
+		for range 5 {
+			s.finish(noRow)
+			s.key.store([]byte(c.marker), casscript.NoExpiry)
+			s.now += sceneTTL
+			require.Equal(t, policy.Missing, s.finish(noRow).outcome, c.marker)
+			if !s.key.Present() {
+				deletes++
+			}
+			s.key = absentKey()
+		}
+		assert.Equal(t, c.deletes, deletes, c.marker)
+
+		s.now += sceneTTL
+		assert.Equal(t, policy.Filled, s.finish(2).outcome, c.marker)
+	}
+}
+
+func TestAValueWhoseShortExpiryOthersKeepMovingIsNotAlwaysDue(t *testing.T) {
+	t.Parallel()
+	s, _ := scene{layout: &hutool, last: ourValue, left: noTTL}.set()
+	for range 30 {
+		s.key.store(hutool.applications(1, s.now+10*second), casscript.NoExpiry)
+		s.refresh(s.memory, policy.IfDue, 1)
+		s.now += second
+	}
+	assert.LessOrEqual(t, s.loads, 2)
 }
 
 func everyScene(yield func(scene) bool) {
@@ -321,16 +380,18 @@ func TestExtendKeepsTheLastGoodValue(t *testing.T) {
 		maxStale time.Duration
 		want     int64 // left in Redis
 	}{
-		"for the backstop":            {scene{layout: &envelope, last: equalData, left: shortTTL}, 24 * time.Hour, hour},
-		"up to max stale":             {scene{layout: &envelope, last: equalData, left: shortTTL}, time.Minute, 2 * sceneTTL},
-		"not a fill":                  {scene{layout: &envelope, last: othersFill, left: shortTTL}, time.Hour, 20 * second},
-		"not if it cannot look stale": {scene{layout: &rawText, last: ourValue, left: shortTTL}, time.Hour, 20 * second},
-		"not a foreign value":         {scene{layout: &envelope, last: foreignData, left: shortTTL}, time.Hour, 20 * second},
+		"for the backstop":               {scene{layout: &envelope, last: equalData, left: shortTTL}, 24 * time.Hour, hour},
+		"up to max stale":                {scene{layout: &envelope, last: equalData, left: shortTTL}, time.Minute, 2 * sceneTTL},
+		"a counter":                      {scene{layout: &rawNumber, last: otherData, left: shortTTL}, time.Hour, sceneTTL},
+		"not a number that is the row's": {scene{layout: &rawNumber, last: ourValue, left: shortTTL}, time.Hour, 20 * second},
+		"not a fill":                     {scene{layout: &envelope, last: othersFill, left: shortTTL}, time.Hour, 20 * second},
+		"not if it cannot look stale":    {scene{layout: &rawText, last: ourValue, left: shortTTL}, time.Hour, 20 * second},
+		"not a foreign value":            {scene{layout: &envelope, last: foreignData, left: shortTTL}, time.Hour, 20 * second},
 	} {
 		s, _ := c.scene.set()
 		k := s.rules.Classify("shop:1", s.key.Snapshot)
 		s.memory.Observe(&k, s.now)
-		if d := s.memory.Extend(&k, c.maxStale, s.now); d.Writes() {
+		if d := s.memory.Extend(&k, c.maxStale, s.now); s.memory.MayExtend(s.rules) && d.Writes() {
 			s.key.swap(d.Change, 0, s.now)
 		}
 		assert.InDelta(t, c.want, s.key.ExpireAt-s.now, 1, name)

@@ -49,7 +49,7 @@ func (d decider) guarded(decision Decision) Decision {
 	k, change := d.key, &decision.Change
 	switch {
 	case !k.canRepeat():
-	case d.refusals >= refusalsOfAMovingExpiry:
+	case d.has(refusedTwice):
 		decision.doubtful = !decision.same
 	case !k.NeedsWatch() || decision.same:
 		change.Guard = casscript.SameValueAndExpiry

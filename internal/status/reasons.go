@@ -89,7 +89,7 @@ func (d *Diagnosis) explainRunner(report coord.Report, c *ops.Comparison) {
 	switch {
 	case report.Broken != "":
 		d.because("broken", "The list is broken, so %s skips it: %s.", report.Runner, report.Broken)
-	case c.Err != nil: // said already
+	case c.Err != nil, report.Ahead > 0 && c.Key.HoldsNumber(): // said elsewhere
 	case trouble >= 0:
 		d.because("failing", "Its last refresh by %s failed, and will be tried again: %s.", report.Runner, report.Troubles[trouble].Cause)
 	case report.LastErrorAt > report.LastSuccess && d.due <= now:

@@ -137,3 +137,19 @@ func countersKeepEveryStep(step int) func(*list) {
 		l.awaitStatus("no counter to be ahead", func(s listStatus) bool { return s.Ahead == 0 })
 	}
 }
+
+func numberIsNoCounterAfterTakeover(l *list) {
+	l.create(4)
+	l.sql("ALTER TABLE @ ALTER name TYPE bigint USING 1")
+	l.register(often)
+	l.awaitRunner("a")
+	l.Throughout(2*often.period()+2*time.Second, "no list is refused", func() bool { return l.ShardReport(l.name, 0).Broken == "" })
+	gate := l.gate() // so that the new runner cannot find the numbers to be the rows'
+	l.sql("UPDATE @ SET name = 2")
+	l.awaitDriver()
+	gate.Open()
+	l.refreshed("the new rows", func() bool {
+		require.Zero(l.T, l.ShardReport(l.name, 0).Ahead)
+		return l.hold("2", l.ids...)
+	})
+}

@@ -79,6 +79,7 @@ var scenarios = []struct {
 	{"DEL of every key long before the commit", deleteLongBeforeCommit(deletable), byDaemon, []format{hutool}},
 	{"counters go up", countersKeepEveryStep(1), byDaemon | byDaemonOnCluster | byNewRunner, []format{raw}},
 	{"counters go down", countersKeepEveryStep(-1), byDaemon, []format{raw}},
+	{"a number is no counter in a list that has had none", numberIsNoCounterAfterTakeover, byNewRunner, []format{raw}},
 
 	{"the application's marker stays", applicationMarkerStays, byWarm | byDaemon, []format{bareRow, bareTemplate, hutool}},
 	{"the application's marker stays", applicationMarkerStays, byNewRunner, []format{bareRow}},

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -98,7 +99,8 @@ func (r inspectResult) writeText(w *strings.Builder) {
 	for _, reason := range r.Reasons {
 		fmt.Fprintln(w, plain.Line(reason.Text))
 	}
-	if rowDiffers && r.Verdict != ops.KeyForeign || r.Verdict == ops.RowGone {
+	ahead := slices.ContainsFunc(r.Reasons, func(reason status.Reason) bool { return reason.Code == "ahead" })
+	if !ahead && (rowDiffers && r.Verdict != ops.KeyForeign || r.Verdict == ops.RowGone) {
 		fmt.Fprintln(w, "To refresh it now:", plain.Line(r.warmCommand()))
 	}
 }

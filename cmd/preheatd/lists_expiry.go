@@ -36,7 +36,7 @@ func (e *expiry) String() string {
 	text += fmt.Sprintf(" and all will have by %s.", clock(e.AllBy, e.now))
 	switch {
 	case e.DroppedBy == nil:
-		text += " They have no Redis TTL, so they stay there."
+		text += " Those without a Redis TTL stay there."
 	case e.DroppedBy.After(e.AllBy):
 		text += fmt.Sprintf(" Redis drops those that have a TTL by %s.", clock(*e.DroppedBy, e.now))
 	}

@@ -54,6 +54,7 @@ func (a *app) verify(ctx context.Context, t target, o verifyOptions) error {
 	if err != nil {
 		return err
 	}
+	t.noteCounters(ctx, "they may show as drift")
 	result := verifyResult{List: t.list.Name, Total: ids.Len()}
 	if o.sample > 0 {
 		ids = ids.Pick(int(o.sample))

@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/preheatd/preheatd/hotkeys"
+	"github.com/preheatd/preheatd/internal/coord"
 	"github.com/preheatd/preheatd/internal/ops"
 	"github.com/preheatd/preheatd/rebuild"
 )
@@ -41,6 +43,7 @@ func (a *app) warm(ctx context.Context, t target, o warmOptions) error {
 		return inList(t.list.Name, err)
 	}
 	job.Rules.Overwrite = o.overwriteForeign
+	t.noteCounters(ctx, "warm replaces them with their rows")
 	run := a.write
 	if o.dryRun {
 		run = o.preview
@@ -73,6 +76,13 @@ func (a *app) write(ctx context.Context, t target, job *rebuild.Job) (*warmResul
 	err = result.stopped(err)
 	finish(result.counts(), err)
 	return &result, err
+}
+
+func (t target) noteCounters(ctx context.Context, consequence string) {
+	reports, _ := t.Coord.Reports(ctx, coord.ShardsOf(t.list.Name, t.list.Shards)) // the command meets any error next
+	if slices.ContainsFunc(reports, func(r coord.Report) bool { return r.Ahead > 0 }) {
+		note("warning: some of the list's numbers may be counters that are ahead of Postgres; " + consequence)
+	}
 }
 
 func (t target) scope(ctx context.Context) (hotkeys.Scope, error) {

@@ -123,7 +123,7 @@ func Key(ctx context.Context, engine *rebuild.Engine, key string) (*Diagnosis, e
 	}
 	comparisons, loadErr := ops.Compare(ctx, job, []string{d.ID})
 	c := &comparisons[0]
-	d.noteComparison(c, loadErr, job.Now())
+	d.noteComparison(c, loadErr, job.Rows.Source.Shape(), job.Now())
 	reportErr := d.explain(ctx, engine.Coord, list, c)
 	if c.Outcome == policy.Failed {
 		loadErr = c.Err
@@ -157,7 +157,7 @@ func chooseList(ctx context.Context, engine *rebuild.Engine, lists []hotkeys.Lis
 	return lists[0], new(false), nil
 }
 
-func (d *Diagnosis) noteComparison(c *ops.Comparison, loadErr error, now int64) {
+func (d *Diagnosis) noteComparison(c *ops.Comparison, loadErr error, shape format.Shape, now int64) {
 	d.Verdict, d.Row = c.Verdict(), ops.ExcerptOf(c.Data)
 	if loadErr != nil {
 		d.Verdict = ops.Unverified
@@ -172,6 +172,9 @@ func (d *Diagnosis) noteComparison(c *ops.Comparison, loadErr error, now int64) 
 	var memory policy.Memory
 	memory.Inherit(&c.Key, now)
 	memory.Observe(&c.Key, now)
+	if c.Outcome == policy.Missing && d.Verdict == ops.Matches && c.Key.Stored.Present() && !memory.Pending() {
+		memory.Decide(&c.Key, policy.IfDue, policy.Read{Shape: shape, At: now}, now, new([]byte)) // which knows a marker
+	}
 	if d.kind, d.due = memory.Kind(), memory.Due(&c.Key, now); c.Outcome == policy.Foreign {
 		d.kind = policy.KindForeign
 	} else {

@@ -112,6 +112,10 @@ func TestRaceRawGoesBack(t *testing.T) {
 			r.Set(key, "A", ttl)
 			r.Rename("B")
 			warm, gate := heldWarm(r, "job")
+			if ttl == 0 { // the first read only shows that the key must be watched
+				gate.Step()
+				r.Await("the watched load", func() bool { return gate.Waiting() > 0 })
+			}
 			r.Set(key, "B", ttl)
 			r.Rename("A")
 			r.Set(key, "A", ttl)

@@ -26,6 +26,7 @@ func TestRacesFailOnMutants(t *testing.T) {
 		t.Parallel()
 		requireFailures(t, withoutComparison, "^TestRace",
 			exemption{provisionalRaces, "it rests on provisional fills"},
+			exemption{`^TestRaceRawGoesBack/without`, "it rests on WATCH"},
 			exemption{`^TestRaceLostReply`, "it rests on a swap never being sent twice"},
 			exemption{`^TestRaceTwoJobs/.*older_read_lands_first`, "the newer read is the last to write"})
 	})

@@ -117,6 +117,7 @@ func countersKeepEveryStep(step int) func(*list) {
 		l.awaitDriver()
 		l.Throughout(max(time.Until(began.Add(p.ttl)), p.period()), "no count is lost", func() bool { return !l.T.Failed() })
 		l.awaitStatus("counters to be reported as ahead", func(s listStatus) bool { return s.Ahead > 0 })
+		require.Contains(l.T, l.Run("warm", "--list", l.name, "--dry-run").Stderr, "ahead of Postgres")
 		stop()
 
 		// The last step is never copied, so in the end the database is right.

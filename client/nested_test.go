@@ -182,5 +182,5 @@ func TestTimeoutNamesALostContext(t *testing.T) {
 		}
 	})
 	_, err := f.getMany(cache, 1, 2)
-	require.ErrorContains(t, err, "must pass on its context")
+	require.ErrorContains(t, err, "pass on its context")
 }

@@ -17,6 +17,8 @@ type expiry interface {
 	redisTTL(life, backstop time.Duration) int64
 	// fingerprint covers the place of the expiry, which a sweep can read cheaply.
 	fingerprint(snap casscript.Snapshot) uint32
+	// slid reports whether two fingerprints show that the Redis expiry was set anew.
+	slid(before, after uint32) bool
 }
 
 func expiryOf(f *format.Format) expiry {
@@ -32,6 +34,8 @@ type inValue struct{ start, end int }
 
 func (inValue) of(k *Key) int64                          { return k.Value.Expiry }
 func (inValue) redisTTL(_, backstop time.Duration) int64 { return backstop.Milliseconds() }
+
+func (inValue) slid(_, _ uint32) bool { return false }
 
 func (e inValue) fingerprint(snap casscript.Snapshot) uint32 {
 	part := snap.Value
@@ -50,6 +54,11 @@ type inRedis struct{}
 
 func (inRedis) redisTTL(life, _ time.Duration) int64       { return life.Milliseconds() }
 func (inRedis) fingerprint(snap casscript.Snapshot) uint32 { return uint32(snap.ExpireAt) }
+
+func (inRedis) slid(before, after uint32) bool {
+	const byAMigration = 250 // which adds the time that the key was on its way
+	return after-before > byAMigration
+}
 
 func (inRedis) of(k *Key) int64 {
 	if k.Stored.HasTTL() {

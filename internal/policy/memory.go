@@ -32,6 +32,7 @@ const (
 	watch                          // the next load of this data needs a WATCH
 	touched                        // someone has written the key or its expiry since the last read of the row
 	moving                         // and so they had before that read
+	slid                           // or since the wait for a fill began, so this may be a younger fill of the same bytes
 	changed                        // others have put this data there since the key was first seen
 	number                         // which is a bare number
 	marker                         // this data was deleted for want of a row, so if it comes back it is how the application says so

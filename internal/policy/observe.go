@@ -14,6 +14,9 @@ func (m *Memory) Observe(k *Key, now int64) {
 		}
 	}
 	if fingerprint := k.rules.Fingerprint(k.Stored); fingerprint != m.fingerprint {
+		if m.kind != KindUnknown && k.rules.expiry.slid(m.fingerprint, fingerprint) {
+			m.facts |= slid
+		}
 		m.fingerprint = fingerprint
 		m.noteWrite(k, now)
 	}
@@ -84,7 +87,7 @@ func (m *Memory) noteFill(k *Key, now int64) {
 		m.next = max(m.next, k.hint(now))
 	case m.suspectsFill(k, now):
 		m.reason, m.next = maybeFill, max(now+settleAfter, k.hint(now))
-		m.facts = m.facts&^hurried | timed
+		m.facts = m.facts&^(hurried|slid) | timed
 	}
 	if m.reason == ownFill || m.reason == maybeFill && k.LooksFilled(now) {
 		m.kind = KindProvisional

@@ -44,7 +44,7 @@ func (m *Memory) Record(k *Key, d *Decision, result casscript.Result, now int64)
 func (m *Memory) recordWrite(k *Key, d *Decision, now int64) {
 	if d.Change.Action == casscript.Fill && k.rules.settles() {
 		m.reason, m.next = ownFill, max(now+settleAfter, k.hint(now))
-		m.facts &^= touched
+		m.facts &^= touched | slid
 	}
 	rereads := m.facts & (rereadSoon | rereadLater)
 	m.confirm(k, kindOf(d.data), d.readAt)
@@ -101,7 +101,7 @@ func (m *Memory) confirm(k *Key, kind Kind, readAt int64) {
 }
 
 func (m *Memory) noteRead() {
-	if m.facts &^= moving; m.has(touched) {
+	if m.facts &^= moving | slid; m.has(touched) {
 		m.facts = m.facts&^touched | moving
 	}
 }

@@ -294,6 +294,25 @@ func TestAValueWhoseShortExpiryOthersKeepMovingIsNotAlwaysDue(t *testing.T) {
 	assert.LessOrEqual(t, s.loads, 2)
 }
 
+// A reader has moved the expiry, so nothing shows that the fill is not the one that was waited for.
+func TestAWaitForOneFillDoesNotSettleAnother(t *testing.T) {
+	t.Parallel()
+	for _, mode := range []policy.Mode{policy.IfDue, policy.Force} {
+		s, r := scene{layout: &rawText, last: othersFill, left: shortTTL, row: sameRow}.set()
+		s.refresh(s.memory, policy.IfDue, r)
+		s.key, s.now = absentKey(), s.now+10*second
+		s.refresh(new(policy.Memory), policy.Force, r)
+		s.key.ExpireAt = (s.now + 20*second) | 1
+		_, due := s.refresh(s.memory, mode, r)
+		require.LessOrEqual(t, s.key.ExpireAt, s.now+fillLife, "mode %d", mode)
+
+		require.Less(t, due, s.key.ExpireAt)
+		s.now = due
+		s.refresh(s.memory, policy.IfDue, r)
+		require.InDelta(t, sceneTTL, s.key.ExpireAt-s.now, 1, "it is renewed once its expiry stands still")
+	}
+}
+
 func everyScene(yield func(scene) bool) {
 	for _, l := range layouts {
 		hardTTLs := []time.Duration{0}

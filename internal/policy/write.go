@@ -69,6 +69,9 @@ func (d decider) guarded(decision Decision) Decision {
 func (d decider) redisExpiry() (at int64, renew bool) {
 	k, r, hasRow := d.key, d.key.rules, d.read.Data != nil
 	young, until := d.young(d.read.At), withoutHint(d.now+r.cycle(hasRow).redisTTL)
+	if d.has(slid) && k.shortLived(d.now) && k.hint(d.now) == 0 && k.Stored.ExpireAt >= d.now+2*settleAfter {
+		until = min(until, withoutHint(d.now+r.fillLife))
+	}
 	ours := r.hardTTLChosen && !young || d.settlesOwnFill()
 	switch {
 	case ours && r.persistent && (hasRow || !r.markersExpire):

@@ -86,7 +86,7 @@ func TestPauseResumeAndRemoveNeedNoRedis(t *testing.T) {
 	require.Equal(t, "false", text(r, "SELECT paused FROM preheat.lists"))
 
 	r.Exec("UPDATE preheat.lists SET format = 'hutool'")
-	require.Regexp(t, `(?s)with its 2 ids.*start to expire.*no Redis TTL`, r.MustRun("lists", "remove", "shops"))
+	require.Regexp(t, `(?s)with its 2 ids.*start to expire.*without a Redis TTL`, r.MustRun("lists", "remove", "shops"))
 	require.Equal(t, "0", text(r, "SELECT count(*) FROM preheat.hot_keys"))
 	require.Len(t, history(r), 4)
 	refused(t, r.Run("lists", "pause", "shops"), 1, "no such list")

@@ -110,13 +110,13 @@ func (c *Cache[K, V]) answerMisses(batch []*task[K], n *nested) {
 		case n != nil || !j.waitUntil.IsZero() && time.Now().After(j.waitUntil):
 			j.load = true
 		default: // a quarter of the wait so far, so that another's quick load is noticed quickly
-			c.misses.postpone(j.task, min(time.Since(j.created)/4, restAfterRun))
+			c.misses.postpone(j.task, time.Now().Add(min(time.Since(j.created)/4, restAfterRun)))
 		}
 	}
 	r.complete(c.missSlots)
 	for _, j := range r.jobs {
 		if j.write {
-			c.followUp(j)
+			r.followUp(j)
 		}
 		if j.load {
 			withoutRedis := j.withoutRedis || j.redisErr != nil

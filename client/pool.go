@@ -93,7 +93,7 @@ func (p *pool[K]) take() (batch []*task[K]) {
 }
 
 // offer adds background work unless the key has some that knows as much. It reports false if there are limit tasks.
-func (p *pool[K]) offer(r request[K], s state, delay time.Duration, limit int) bool {
+func (p *pool[K]) offer(r request[K], s state, at time.Time, limit int) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	switch old := p.tasks[r.key]; {
@@ -107,7 +107,7 @@ func (p *pool[K]) offer(r request[K], s state, delay time.Duration, limit int) b
 	}
 	t := p.add(r, s)
 	t.wanted = 1
-	p.enqueue(t, delay)
+	p.enqueue(t, at)
 	return true
 }
 
@@ -162,10 +162,10 @@ func (p *pool[K]) finish(t *task[K], a answer) {
 	close(t.done)
 }
 
-func (p *pool[K]) postpone(t *task[K], delay time.Duration) {
+func (p *pool[K]) postpone(t *task[K], at time.Time) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.enqueue(t, delay)
+	p.enqueue(t, at)
 }
 
 // The methods below need the mutex.
@@ -181,8 +181,8 @@ func (p *pool[K]) remove(t *task[K]) {
 	}
 }
 
-func (p *pool[K]) enqueue(t *task[K], delay time.Duration) {
-	due := (time.Since(p.epoch) + max(0, delay)).Truncate(p.gather) + p.gather
+func (p *pool[K]) enqueue(t *task[K], at time.Time) {
+	due := max(time.Since(p.epoch), at.Sub(p.epoch)).Truncate(p.gather) + p.gather
 	if p.later[due] = append(p.later[due], t); len(p.later[due]) > 1 {
 		return
 	}

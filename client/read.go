@@ -132,10 +132,10 @@ func (c *Cache[K, V]) serveStored(m *miss[K, V], snap casscript.Snapshot, now in
 	case serveAndRebuild:
 		c.counters.staleHits.Add(1)
 		if c.pauses.failure(m.key) == nil {
-			c.offer(c.rebuilds, m.request, state{}, 0)
+			c.offer(c.rebuilds, m.request, state{}, time.Time{})
 		}
 	case serveAndShorten:
-		c.offer(c.shortenings, m.request, state{seen: snap}, 0)
+		c.offer(c.shortenings, m.request, state{seen: snap}, time.Time{})
 	case reloadEarly, reload:
 		*m.result = Result[V]{}
 		if verdict == reloadEarly {

@@ -38,8 +38,8 @@ func (c *Cache[K, V]) rebuild(batch []*task[K]) {
 	r.complete(c.rebuildSlots)
 
 	for _, j := range r.jobs {
-		if delay, again := c.nextRun(j); again && time.Since(j.created) < giveUpAfter {
-			c.rebuilds.postpone(j.task, delay)
+		if at, again := r.nextRun(j); again && time.Since(j.created) < giveUpAfter {
+			c.rebuilds.postpone(j.task, at)
 		} else {
 			c.rebuilds.finish(j.task, answer{})
 		}
@@ -47,30 +47,31 @@ func (c *Cache[K, V]) rebuild(batch []*task[K]) {
 }
 
 // nextRun says whether a job leaves more to do in the background, and when.
-func (c *Cache[K, V]) nextRun(j *job[K]) (delay time.Duration, again bool) {
+// It reads no clock, so that the jobs of a round stay in one batch.
+func (r *round[K, V]) nextRun(j *job[K]) (at time.Time, again bool) {
 	switch {
 	case j.loadErr != nil:
-		return time.Until(c.pauses.last(j.key).until), j.memory.Pending()
+		return r.pauses.last(j.key).until, j.memory.Pending()
 	case j.redisErr != nil || j.outcome == policy.Failed || j.outcome == policy.Foreign:
 		// Or each stale read would load again, for as long as nothing can be written.
-		return backoff.After(j.runs), true
+		return r.ended.Add(backoff.After(j.runs)), true
 	case j.outcome == policy.Superseded || j.outcome == policy.Retry:
-		return restAfterRun, true
+		return r.ended.Add(restAfterRun), true
 	}
-	return time.Duration(j.memory.PendingUntil()-c.store.EstimateNow()) * time.Millisecond, j.memory.Pending()
+	return r.ended.Add(time.Duration(j.memory.PendingUntil()-r.endedAt) * time.Millisecond), j.memory.Pending()
 }
 
 // followUp hands what a miss has left to do to the background. If that never gets to it, a fill lapses.
-func (c *Cache[K, V]) followUp(j *job[K]) {
+func (r *round[K, V]) followUp(j *job[K]) {
 	// Only a present key can be written in the background; a fill that went unanswered counts as one.
-	if delay, again := c.nextRun(j); again && j.loadErr == nil && j.captured.Stored.Present() {
+	if at, again := r.nextRun(j); again && j.loadErr == nil && j.captured.Stored.Present() {
 		filled := j.decision.Change.Action == casscript.Fill
-		c.offer(c.rebuilds, j.request, state{memory: j.memory, ofMiss: true, ofFill: filled}, delay)
+		r.offer(r.rebuilds, j.request, state{memory: j.memory, ofMiss: true, ofFill: filled}, at)
 	}
 }
 
-func (c *Cache[K, V]) offer(to *pool[K], r request[K], s state, delay time.Duration) {
-	if !to.offer(r, s, delay, c.config.QueueSize) {
+func (c *Cache[K, V]) offer(to *pool[K], r request[K], s state, at time.Time) {
+	if !to.offer(r, s, at, c.config.QueueSize) {
 		c.counters.drops.Add(1)
 	}
 }

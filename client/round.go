@@ -19,7 +19,10 @@ type round[K ID, V any] struct {
 	lease  casscript.Lease
 	jobs   []*job[K]
 	readAt int64
-	nested *nested // nil unless the round runs for a loader, on that one's goroutine
+	// When it ended, by this clock and by Redis's.
+	ended   time.Time
+	endedAt int64
+	nested  *nested // nil unless the round runs for a loader, on that one's goroutine
 }
 
 // job is a task's part in one round.
@@ -104,6 +107,7 @@ func (r *round[K, V]) complete(slots chan struct{}) {
 	r.swap(false, r.lease.Swap) // once the watch's connection is free, as the pool may have no other
 	r.remember()
 	r.release(func(j *job[K]) bool { return j.write })
+	r.ended, r.endedAt = time.Now(), r.store.EstimateNow()
 }
 
 func (r *round[K, V]) decide(watching bool) {
@@ -133,9 +137,11 @@ func (r *round[K, V]) swap(watched bool, apply func(context.Context, []casscript
 	for i, j := range jobs {
 		changes[i] = j.decision.Change
 	}
-	for i, result := range apply(r.ctx, changes) {
+	results := apply(r.ctx, changes)
+	now := r.store.EstimateNow()
+	for i, result := range results {
 		j := jobs[i]
-		j.outcome, j.redisErr = j.memory.Record(&j.captured, &j.decision, result, r.store.EstimateNow()), result.Err
+		j.outcome, j.redisErr = j.memory.Record(&j.captured, &j.decision, result, now), result.Err
 		if result.Outcome == casscript.Refused {
 			r.counters.refused.Add(1)
 		}

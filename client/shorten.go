@@ -50,6 +50,6 @@ func (c *Cache[K, V]) shorten(batch []*task[K]) {
 	}
 	for _, t := range tasks {
 		t.seen = casscript.Snapshot{}
-		c.shortenings.postpone(t, restAfterShortening)
+		c.shortenings.postpone(t, time.Now().Add(restAfterShortening))
 	}
 }

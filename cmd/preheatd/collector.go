@@ -10,7 +10,7 @@ import (
 // small one would be collected every few batches, so untouched ballast spaces that out.
 const (
 	ballastBytes             = 64 << 20
-	busyPercent, idlePercent = 50, 20
+	busyPercent, idlePercent = 50, 10
 )
 
 // collectAt sets the default of GOGC.

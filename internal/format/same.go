@@ -18,13 +18,41 @@ func SameData(a, b []byte) bool {
 	if bytes.Equal(a, b) {
 		return true
 	}
-	if rawjson.Check(a) != nil || rawjson.Check(b) != nil {
+	if differInOneField(a, b) || rawjson.Check(a) != nil || rawjson.Check(b) != nil {
 		return false
 	}
 	x, _ := appendCanonical(nil, a, rawjson.SkipSpace(a, 0))
 	y, _ := appendCanonical(nil, b, rawjson.SkipSpace(b, 0))
 	return bytes.Equal(x, y)
 }
+
+// differInOneField is the quick answer for a row that has changed: two objects are
+// the same bytes up to a field, which holds two strings or numbers that differ.
+func differInOneField(a, b []byte) (differ bool) {
+	if rawjson.At(a, 0) != '{' {
+		return false
+	}
+	alike := 0
+	rawjson.EachMember(a, 0, 0, func(_ []byte, start int) int {
+		end := rawjson.SkipValue(a, start, 0)
+		if end < 0 || !bytes.HasPrefix(b[alike:], a[alike:start]) {
+			return -1
+		}
+		if bytes.HasPrefix(b[start:], a[start:end]) && !rawjson.IsDigit(rawjson.At(b, end)) {
+			alike = end
+			return end
+		}
+		if other := rawjson.SkipValue(b, start, 0); other >= 0 && a[start] == '"' && b[start] == '"' {
+			differ = !bytes.Equal(canonicalText(a[start:end]), canonicalText(b[start:other]))
+		} else if other >= 0 && rawjson.IsNumber(a[start:]) && rawjson.IsNumber(b[start:]) {
+			differ = !bytes.Equal(appendCanonicalNumber(nil, a[start:end]), appendCanonicalNumber(nil, b[start:other]))
+		}
+		return -1
+	})
+	return differ
+}
+
+func canonicalText(quoted []byte) []byte { return timelayout.TrimFraction(rawjson.Unquote(quoted)) }
 
 // appendCanonical writes one form for all ways to write the valid JSON at b[start].
 func appendCanonical(dst, b []byte, start int) (out []byte, end int) {
@@ -43,7 +71,7 @@ func appendCanonical(dst, b []byte, start int) (out []byte, end int) {
 	end = rawjson.SkipValue(b, start, 0)
 	switch value := b[start:end]; {
 	case value[0] == '"':
-		return rawjson.AppendQuoted(dst, timelayout.TrimFraction(rawjson.Unquote(value))), end
+		return rawjson.AppendQuoted(dst, canonicalText(value)), end
 	case rawjson.IsNumber(value):
 		return appendCanonicalNumber(dst, value), end
 	default:

@@ -1,6 +1,8 @@
 package policy
 
 import (
+	"bytes"
+
 	"github.com/preheatd/preheatd/casscript"
 	"github.com/preheatd/preheatd/internal/format"
 )
@@ -86,7 +88,7 @@ func (m *Memory) Decide(k *Key, mode Mode, read Read, now int64, values *[]byte)
 		return Decision{Outcome: Missing}
 	case k.Kind == KindAbsent:
 		return d.write(Decision{Outcome: Filled}, values)
-	case k.Kind != KindForeign && read.Shape.Same(k.Value.Data, read.Data) && (read.Data != nil || k.rules.marker):
+	case k.Kind != KindForeign && d.holdsTheRow() && (read.Data != nil || k.rules.marker):
 		return d.keep(values)
 	case mode > Reload || k.Value.Writer == format.Preheatd:
 		return d.replace(false, values)
@@ -96,6 +98,14 @@ func (m *Memory) Decide(k *Key, mode Mode, read Read, now int64, values *[]byte)
 		return d.replaceOthers(values)
 	}
 	return d.replace(m.reason != recheck && d.mayBeRewritten(), values)
+}
+
+// holdsTheRow compares preheatd's own values as bytes, which is far quicker: only others spell a row differently.
+func (d decider) holdsTheRow() bool {
+	if stored := d.key.Value; stored.Writer == format.Preheatd && d.read.Data != nil {
+		return bytes.Equal(stored.Data, d.read.Data)
+	}
+	return d.read.Shape.Same(d.key.Value.Data, d.read.Data)
 }
 
 // mayBeRewritten reports whether data that looks old may have been written again, just ahead of a commit.

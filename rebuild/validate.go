@@ -6,6 +6,7 @@ import (
 
 	"github.com/preheatd/preheatd/hotkeys"
 	"github.com/preheatd/preheatd/internal/coord"
+	"github.com/preheatd/preheatd/internal/format"
 	"github.com/preheatd/preheatd/internal/policy"
 )
 
@@ -34,8 +35,8 @@ func (j *Job) Validate(ctx context.Context, sample []string) error {
 			return
 		case k.Kind == policy.KindAbsent:
 			return
-		case err == nil && shape.Example != nil:
-			_, _, err = k.Compare(policy.Read{Data: shape.Example, Shape: shape})
+		case err == nil && shape.Example != nil && k.Value.Writer != format.Preheatd:
+			err = j.Rules.Format().Incompatible(k.Stored.Value, nil, shape)
 		}
 		if live++; err != nil {
 			foreign, example = foreign+1, fmt.Errorf("key %q: %w", k.Name, err)

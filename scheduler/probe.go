@@ -51,7 +51,7 @@ func (r *runner) applyProbe(cursor *int, from int, before []rebuild.Task, result
 
 // update stores what a probe or a refresh has made of a key's task.
 func (r *runner) update(i int, task *rebuild.Task, now int64) {
-	if r.sweep.flushed {
+	if r.sweep.flushed || r.assignment.evicting {
 		task.Flushed()
 	}
 	r.table.tasks[i] = *task

@@ -10,6 +10,7 @@ import (
 
 	"github.com/preheatd/preheatd/casscript"
 	"github.com/preheatd/preheatd/hotkeys"
+	"github.com/preheatd/preheatd/internal/load"
 	"github.com/preheatd/preheatd/internal/policy"
 	"github.com/preheatd/preheatd/rebuild"
 )
@@ -162,4 +163,12 @@ func TestRefillRation(t *testing.T) {
 		ration.owed, fills, now = ration.owed+float64(more), fills+more, now+wait.Milliseconds()
 	}
 	require.InDelta(t, 2*keys, fills, keys/50)
+}
+
+func TestAnIDThatAlwaysTimesOutHoldsUpNoReload(t *testing.T) {
+	slow := toBeReloaded()
+	slow.Advance(&policy.Key{}, &rebuild.Result{Outcome: policy.Failed, Err: load.ErrTimeout, Transient: true}, 1, moment)
+	s := tableOf(t, slow).summarize(later)
+	require.Zero(t, s.owed)
+	require.EqualValues(t, later, s.readUntil)
 }

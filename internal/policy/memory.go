@@ -89,7 +89,7 @@ func (m *Memory) Data() Memory {
 	return Memory{digest: m.digest, facts: m.facts & confirmed}
 }
 
-// Flushed notes that all of Redis was emptied, so that an absent key is no sign of an open transaction.
+// Flushed notes that Redis was emptied or is evicting, so that an absent key is no sign of an open transaction.
 func (m *Memory) Flushed() { m.facts &^= rereadSoon | rereadLater }
 
 // PresumeAbsent takes the key for absent until it is next observed.

@@ -144,7 +144,7 @@ func numberIsNoCounterAfterTakeover(l *list) {
 	l.sql("ALTER TABLE @ ALTER name TYPE bigint USING 1")
 	l.register(often)
 	l.awaitRunner("a")
-	l.Throughout(2*often.period()+2*time.Second, "no list is refused", func() bool { return l.ShardReport(l.name, 0).Broken == "" })
+	l.Throughout(2*often.period()+2*time.Second, "no counter is seen", func() bool { return l.ShardReport(l.name, 0).Ahead == 0 })
 	gate := l.gate() // so that the new runner cannot find the numbers to be the rows'
 	l.sql("UPDATE @ SET name = 2")
 	l.awaitDriver()
@@ -153,4 +153,15 @@ func numberIsNoCounterAfterTakeover(l *list) {
 		require.Zero(l.T, l.ShardReport(l.name, 0).Ahead)
 		return l.hold("2", l.ids...)
 	})
+}
+
+func setBeforeCommitOfAnIDAddedLater(l *list) {
+	l.create(1)
+	l.start(often)
+	time.Sleep(often.period() + often.ahead) // the takeover is then longer ago than a key may wait
+	written := time.Now()
+	l.write("new", noTTL, 2)
+	l.sql("INSERT INTO @ VALUES (2, 'old'); INSERT INTO preheat.hot_keys (list, id) VALUES ('@', '2')")
+	l.await("the row to replace a value that was never committed", func() bool { return l.hold("old", 2) })
+	require.GreaterOrEqual(l.T, time.Since(written), 2*time.Second)
 }

@@ -75,6 +75,7 @@ var scenarios = []struct {
 	{"SET before the commit", setBeforeCommit(rarely), byDaemon, []format{raw, bareRow, hutoolWithoutExpiry, envelope}},
 	{"SET before the commit", setBeforeCommit(rarely), byNewRunner | byDaemonOnCluster, []format{raw}},
 	{"SET before the commit, at the key's phase", setBeforeCommit(often), byDaemon, []format{raw, envelope}},
+	{"SET before the commit, of an id added later", setBeforeCommitOfAnIDAddedLater, byNewRunner, []format{raw}},
 	{"DEL long before the commit", deleteLongBeforeCommit(10), byAnyDaemon, []format{envelope, raw}},
 	{"DEL of every key long before the commit", deleteLongBeforeCommit(deletable), byDaemon, []format{hutool}},
 	{"counters go up", countersKeepEveryStep(1), byDaemon | byDaemonOnCluster | byNewRunner, []format{raw}},

@@ -34,6 +34,7 @@ func (p *predecessor) passOn(t *table, list hotkeys.List) (whole bool) {
 	for i, before := range t.ids.PositionsIn(p.table.ids) {
 		if before >= 0 && whole {
 			t.tasks[i] = p.table.tasks[before]
+			t.tasks[i].Interrupted()
 		} else if before >= 0 {
 			t.tasks[i].Memory = p.table.tasks[before].Data()
 		}

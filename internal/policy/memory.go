@@ -89,6 +89,9 @@ func (m *Memory) Data() Memory {
 	return Memory{digest: m.digest, facts: m.facts & confirmed}
 }
 
+// Interrupted notes that another runner may have had the key, and left a fill that an old habit of its expiry would hide.
+func (m *Memory) Interrupted() { m.facts &^= moving }
+
 // Flushed notes that Redis was emptied or is evicting, so that an absent key is no sign of an open transaction.
 func (m *Memory) Flushed() { m.facts &^= rereadSoon | rereadLater }
 

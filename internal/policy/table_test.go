@@ -313,6 +313,20 @@ func TestAWaitForOneFillDoesNotSettleAnother(t *testing.T) {
 	}
 }
 
+func TestARunnerThatComesBackSuspectsAFill(t *testing.T) {
+	t.Parallel()
+	s, r := scene{layout: &rawText, last: equalData, left: longTTL, row: sameRow}.set()
+	_, due := s.refresh(s.memory, policy.IfDue, r)
+	s.key, s.now = absentKey(), s.now+1
+	require.Greater(t, due, s.now+settleAfter+second)
+	s.refresh(new(policy.Memory), policy.Force, r)
+	s.key.ExpireAt += 12 // a migration
+
+	s.memory.Interrupted()
+	_, due = s.refresh(s.memory, policy.IfDue, r)
+	require.Equal(t, s.now+settleAfter, due)
+}
+
 func everyScene(yield func(scene) bool) {
 	for _, l := range layouts {
 		hardTTLs := []time.Duration{0}

@@ -64,7 +64,8 @@ func (m *Memory) noteWrite(k *Key, now int64) {
 	if (k.Kind == KindAbsent || filled) && m.kind != KindAbsent && now < m.next+k.rules.row.lead {
 		m.facts |= rereadSoon | rereadLater
 	}
-	if filled {
+	// A value that has been written since a wait ran out long ago may be a younger fill.
+	if filled || m.filling() && now > m.next+settleAfter && k.rules.ExpiryInValue() {
 		m.endWait()
 	}
 }

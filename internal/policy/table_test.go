@@ -327,6 +327,20 @@ func TestARunnerThatComesBackSuspectsAFill(t *testing.T) {
 	require.Equal(t, s.now+settleAfter, due)
 }
 
+func TestAWaitThatRanOutInAnOutageSettlesNoNewerFill(t *testing.T) {
+	t.Parallel()
+	for _, l := range []*layout{&envelope, &hutool} {
+		s, r := scene{layout: l, last: deleted, row: sameRow}.set()
+		s.refresh(s.memory, policy.IfDue, r)
+		s.key, s.now = absentKey(), s.now+5*second
+		s.refresh(new(policy.Memory), policy.Force, r)
+		s.key.ExpireAt = (s.now + 20*second) | 1
+		_, due := s.refresh(s.memory, policy.IfDue, r)
+		require.True(t, s.key.HasTTL() && s.key.ExpireAt <= s.now+fillLife, l.name)
+		require.Equal(t, s.now+settleAfter, due, l.name)
+	}
+}
+
 func everyScene(yield func(scene) bool) {
 	for _, l := range layouts {
 		hardTTLs := []time.Duration{0}
